@@ -1,0 +1,114 @@
+/* Contexts, models and sessions: where operators and graphs run. */
+#ifndef TEGULA_RUNTIME_H
+#define TEGULA_RUNTIME_H
+
+#include <tegula/graph.h>
+
+/* A device, worker threads and an allocator. Threads may share it. */
+typedef struct tg_context tg_context;
+/* A configured graph: constants, packed weights and a cache of plans. Threads may share it. */
+typedef struct tg_model tg_model;
+/* The working memory and recurrent state for one run at a time. A model may have many. */
+typedef struct tg_session tg_session;
+
+/* The caller's own threads, in place of the context's. */
+typedef struct tg_scheduler {
+    /* Calls task(argument, i) once for each i below `count`, and returns when all have returned. The calls may
+     * overlap or follow one another in any order. */
+    void (*run)(void *user, void (*task)(void *argument, int32_t index), void *argument, int32_t count);
+    void *user;
+} tg_scheduler;
+
+/* All zeros gives the defaults. */
+typedef struct tg_context_options {
+    const char *device; /* "cpu" (the default), "opencl" or "opencl:N" */
+    int32_t threads;    /* 0 follows the CPUs that the process may use */
+    const char *isa;    /* caps the instruction set; NULL leaves that to the variable TEGULA_ISA */
+    tg_allocator allocator;
+    tg_scheduler scheduler;
+} tg_context_options;
+
+/* Makes a context. `options` may be NULL. */
+TG_API tg_status tg_context_create(const tg_context_options *options, tg_context **context, tg_error *error);
+/* Lets go of a context. Its models stay valid. Accepts NULL. */
+TG_API void tg_context_destroy(tg_context *context);
+/* The most threads that a run uses. */
+TG_API int32_t tg_context_threads(const tg_context *context);
+/* The instruction set that the CPU kernels use, as TEGULA_ISA names it. */
+TG_API const char *tg_context_isa(const tg_context *context);
+
+/* All zeros gives the defaults. */
+typedef struct tg_model_options {
+    bool unoptimized; /* run each operator as it stands: the same integer bytes, more slowly */
+    bool fast_math;   /* allow products in lower precision */
+} tg_model_options;
+
+/* A tensor in memory. */
+typedef struct tg_tensor {
+    void *data;
+    const tg_tensor_info *info; /* an input's type and shape for this run; NULL means the model's own */
+    const int64_t *strides;     /* in elements, one for each axis; NULL means dense */
+} tg_tensor;
+
+/* An input or output of a model. Sizes that a run decides are TG_ANY_SIZE. */
+typedef struct tg_port {
+    const char *name;
+    tg_tensor_info info;
+} tg_port;
+
+/* Loads a .tflite or .onnx file. The model keeps its own copy, so the file may change afterwards. */
+TG_API tg_status tg_model_load(tg_context *context, const char *path, const tg_model_options *options, tg_model **model,
+                               tg_error *error);
+/* Loads a model from bytes that it borrows: they must stay as they are until it is destroyed. */
+TG_API tg_status tg_model_load_bytes(tg_context *context, const void *bytes, size_t size,
+                                     const tg_model_options *options, tg_model **model, tg_error *error);
+/* Makes a model of a graph. */
+TG_API tg_status tg_model_create(tg_context *context, tg_graph *graph, const tg_model_options *options,
+                                 tg_model **model, tg_error *error);
+/* Makes a model of one operator; the descriptions are as for tg_op_validate. `constants` may be NULL; each entry
+ * that is set holds the dense data of that input, such as weights. The other inputs become the model's. */
+TG_API tg_status tg_op_configure(tg_context *context, tg_op op, const tg_tensor_info *inputs,
+                                 const void *const *constants, size_t input_count, tg_tensor_info *outputs,
+                                 size_t output_count, tg_model **model, tg_error *error);
+/* Lets go of a model. Its sessions stay valid. Accepts NULL. */
+TG_API void tg_model_destroy(tg_model *model);
+
+/* A model's inputs, in order; their number goes to `count`. */
+TG_API const tg_port *tg_model_inputs(const tg_model *model, size_t *count);
+/* A model's outputs, in order; their number goes to `count`. */
+TG_API const tg_port *tg_model_outputs(const tg_model *model, size_t *count);
+
+/* Makes a session. */
+TG_API tg_status tg_session_create(tg_model *model, tg_session **session, tg_error *error);
+/* Destroys a session. Accepts NULL. */
+TG_API void tg_session_destroy(tg_session *session);
+
+/* Runs the model on one tensor for each of its inputs, which it leaves unchanged. Each output goes to the memory
+ * given for it. Where that is NULL, or `outputs` is, the session holds it: see tg_session_output. */
+TG_API tg_status tg_session_run(tg_session *session, const tg_tensor *inputs, const tg_tensor *outputs,
+                                tg_error *error);
+/* Plans for these inputs without running or reading their data, so that tg_session_output describes each output
+ * whose shape does not depend on data, and tg_session_steps lists the steps. NULL means the model's own shapes. */
+TG_API tg_status tg_session_prepare(tg_session *session, const tg_tensor *inputs, tg_error *error);
+/* An output of the latest run, with its description. It is valid until the session is next used. */
+TG_API tg_tensor tg_session_output(const tg_session *session, size_t index);
+
+/* One step of a plan. */
+typedef struct tg_step_info {
+    const char *name;      /* of the node that it came from */
+    const char *kernel;    /* such as "conv_q8" */
+    const char *device;    /* "cpu" or "opencl" */
+    const char *isa;       /* the instruction set on the CPU, or the dot-product form on a device */
+    int64_t multiply_adds; /* as the operator defines them, whatever the method */
+    int64_t bytes;         /* read and written */
+    double start, seconds; /* in the latest profiled run, from its start */
+} tg_step_info;
+
+/* Lists the steps of the latest run or preparation. They are valid until the session is next used. */
+TG_API tg_status tg_session_steps(tg_session *session, const tg_step_info **steps, size_t *count, tg_error *error);
+/* Turns the timing of each step on or off for later runs. */
+TG_API void tg_session_profile(tg_session *session, bool enabled);
+/* The bytes of working memory that the latest run or preparation needs, beyond its inputs and outputs. */
+TG_API size_t tg_session_arena_size(const tg_session *session);
+
+#endif

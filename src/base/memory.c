@@ -1,0 +1,125 @@
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/sizes.h"
+
+/* Blocks grow with the region, so that small models touch few pages and large ones make few calls. */
+enum { SMALLEST_BLOCK = 8 << 10, LARGEST_BLOCK = 1 << 20, OBJECT_ALIGNMENT = 16 };
+
+/* The first cache line of a block. */
+struct tg_region_block {
+    struct tg_region_block *next;
+};
+
+void *tg_allocate(const tg_allocator *allocator, size_t size)
+{
+    if (size > PTRDIFF_MAX)
+        return NULL;
+    if (size == 0)
+        size = 1;
+    if (allocator && allocator->allocate)
+        return allocator->allocate(allocator->user, size, TG_ALIGNMENT);
+    void *memory;
+    return posix_memalign(&memory, TG_ALIGNMENT, size) == 0 ? memory : NULL;
+}
+
+void tg_release(const tg_allocator *allocator, void *memory)
+{
+    if (!allocator || !allocator->allocate)
+        free(memory);
+    else if (memory)
+        allocator->release(allocator->user, memory);
+}
+
+static char *add_block(tg_region *region, size_t size)
+{
+    struct tg_region_block *block = size > PTRDIFF_MAX ? NULL : tg_allocate(&region->allocator, TG_ALIGNMENT + size);
+    if (!block)
+        return NULL;
+    block->next = region->blocks;
+    region->blocks = block;
+    region->size += TG_ALIGNMENT + size;
+    return (char *)block + TG_ALIGNMENT;
+}
+
+static void *take(tg_region *region, size_t size, size_t alignment)
+{
+#ifdef TG_SEPARATE_OBJECTS
+    /* A block for each object lets AddressSanitizer see overruns, and tests fail every allocation. */
+    (void)alignment;
+    return add_block(region, size);
+#else
+    const size_t block_size = (size_t)tg_clamp((int64_t)region->size / 4, SMALLEST_BLOCK, LARGEST_BLOCK);
+    size_t gap = -(uintptr_t)region->next & (alignment - 1);
+    if (region->left <= gap || size > region->left - gap) {
+        if (size > block_size / 2)
+            return add_block(region, size);
+        char *block = add_block(region, block_size);
+        if (!block)
+            return NULL;
+        region->next = block;
+        region->left = block_size;
+        gap = 0;
+    }
+    char *object = region->next + gap;
+    region->next = object + size;
+    region->left -= gap + size;
+    return object;
+#endif
+}
+
+void *tg_region_array(tg_region *region, size_t count, size_t size)
+{
+    size_t bytes;
+    void *items = __builtin_mul_overflow(count, size, &bytes) ? NULL : take(region, bytes, OBJECT_ALIGNMENT);
+    return items ? memset(items, 0, bytes) : NULL;
+}
+
+void *tg_region_data(tg_region *region, size_t size)
+{
+    return take(region, size, TG_ALIGNMENT);
+}
+
+void *tg_region_copy(tg_region *region, const void *bytes, size_t size)
+{
+    void *copy = take(region, size, OBJECT_ALIGNMENT);
+    return copy && size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *tg_region_text(tg_region *region, const char *text, size_t length)
+{
+    char *copy = take(region, length + 1, 1);
+    if (!copy)
+        return NULL;
+    if (length)
+        memcpy(copy, text, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+void *tg_region_grow(tg_region *region, void *items, size_t count, size_t *capacity, size_t size)
+{
+    if (count >= *capacity) {
+        const size_t larger = count < 4 ? 8 : 2 * count;
+        size_t bytes;
+        void *moved = __builtin_mul_overflow(larger, size, &bytes) ? NULL : take(region, bytes, OBJECT_ALIGNMENT);
+        if (!moved)
+            return NULL;
+        items = count ? memcpy(moved, items, count * size) : moved;
+        *capacity = larger;
+    }
+    memset((char *)items + count * size, 0, size);
+    return items;
+}
+
+void tg_region_clear(tg_region *region)
+{
+    const tg_region old = *region; /* a region may live in its own memory */
+    *region = (tg_region){.allocator = old.allocator};
+    for (struct tg_region_block *block = old.blocks, *next; block; block = next) {
+        next = block->next;
+        tg_release(&old.allocator, block);
+    }
+}

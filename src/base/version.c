@@ -1,0 +1,6 @@
+#include <tegula/base.h>
+
+const char *tg_version(void)
+{
+    return TG_VERSION;
+}

@@ -1,0 +1,52 @@
+/* The contract between the scheduler and the kernels. A kernel computes any range of rows and channels of its output.
+ * The scheduler uses that both to share a step among threads and to run a chain of steps band by band. */
+#ifndef TG_CPU_KERNEL_H
+#define TG_CPU_KERNEL_H
+
+#include "base/error.h"
+#include "prim/backend.h"
+
+/* One piece of a step. Results never depend on how a step is cut. */
+typedef struct tg_cpu_call {
+    char *const *data; /* element 0 of each operand; in a band, only the rows that it needs are really there */
+    tg_span rows;
+    tg_span parts;
+    void *scratch; /* this thread's own, on a cache line */
+    tg_error *error;
+} tg_cpu_call;
+
+typedef struct tg_cpu_kernel {
+    const char *name;
+    tg_status (*run)(const void *state, const tg_cpu_call *call);
+    const void *state;
+    int64_t rows;        /* the first way to cut the work */
+    int64_t parts;       /* the second, usually blocks of channels; 0 means 1 */
+    int32_t row_grain;   /* it is fastest on multiples of this many rows; 0 means 1 */
+    size_t scratch_size; /* for each thread */
+    double cycles;       /* a rough cost of the whole step, to decide whether threads pay */
+} tg_cpu_kernel;
+
+/* What a kernel is prepared from. */
+typedef struct tg_cpu_request {
+    const tg_program *program; /* the kernel's state goes in its region */
+    const tg_step *step;       /* lasts as long as the kernel */
+    const tg_compile_options *options;
+    tg_cache *weights; /* this program's own, for what derives from constants that are not lasting */
+
+    /* Whether `rows` must count the first two axes of the rank-4 output, N * H, with each row reading only the input
+     * rows that its window or its own position calls for. Only conv, depthwise, pool, resize, map and copy are asked.
+     */
+    bool image_rows;
+} tg_cpu_request;
+
+/* Chooses inner loops, builds tables and packs weights. Activations are F32 or integers: see tg_program_widen. */
+typedef tg_status tg_cpu_prepare(const tg_cpu_request *request, tg_cpu_kernel *kernel, tg_error *error);
+
+/* The kernels as compiled for one instruction set. */
+typedef struct tg_cpu_target {
+    const char *name;
+    tg_type byte_type; /* how its dot product wants 8-bit activations stored */
+    tg_cpu_prepare *prepare[TG_PRIM_COUNT];
+} tg_cpu_target;
+
+#endif

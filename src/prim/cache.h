@@ -1,0 +1,17 @@
+/* What has been derived from constants, such as packed weights, by keys that are plain bytes. It has no lock. */
+#ifndef TG_PRIM_CACHE_H
+#define TG_PRIM_CACHE_H
+
+#include "base/memory.h"
+
+/* To make one, set `region` alone. Keys are copied there, and values should live there. */
+typedef struct tg_cache {
+    tg_region *region;
+    struct tg_cache_entry **buckets;
+    size_t bucket_count, entry_count;
+} tg_cache;
+
+/* The place of a key's value, which is NULL until the caller sets it. Returns NULL when memory runs out. */
+void **tg_cache_slot(tg_cache *cache, const void *key, size_t key_size);
+
+#endif
