@@ -42,6 +42,9 @@ typedef struct tg_cpu_request {
 /* Chooses inner loops, builds tables and packs weights. Activations are F32 or integers: see tg_program_widen. */
 typedef tg_status tg_cpu_prepare(const tg_cpu_request *request, tg_cpu_kernel *kernel, tg_error *error);
 
+/* Host steps need no vectors, so all targets share this. */
+tg_cpu_prepare tg_prepare_host;
+
 /* The kernels as compiled for one instruction set. */
 typedef struct tg_cpu_target {
     const char *name;

@@ -1,0 +1,25 @@
+/* One target's table of kernels. */
+#include "cpu/kernels/kernels.h"
+
+#define QUOTE(name) #name
+#define NAME_OF(target) QUOTE(target)
+
+__attribute__((weak)) tg_cpu_prepare TG_PER_UNIT(tg_prepare_pool), TG_PER_UNIT(tg_prepare_map),
+    TG_PER_UNIT(tg_prepare_reduce), TG_PER_UNIT(tg_prepare_normalize), TG_PER_UNIT(tg_prepare_copy),
+    TG_PER_UNIT(tg_prepare_gather), TG_PER_UNIT(tg_prepare_resize);
+
+const tg_cpu_target TG_PER_TARGET(tg_cpu_target) = {
+    .name = NAME_OF(TG_TARGET),
+    .byte_type = TG_U8,
+    .prepare =
+        {
+            [TG_PRIM_POOL] = TG_PER_UNIT(tg_prepare_pool),
+            [TG_PRIM_MAP] = TG_PER_UNIT(tg_prepare_map),
+            [TG_PRIM_REDUCE] = TG_PER_UNIT(tg_prepare_reduce),
+            [TG_PRIM_NORMALIZE] = TG_PER_UNIT(tg_prepare_normalize),
+            [TG_PRIM_COPY] = TG_PER_UNIT(tg_prepare_copy),
+            [TG_PRIM_GATHER] = TG_PER_UNIT(tg_prepare_gather),
+            [TG_PRIM_RESIZE] = TG_PER_UNIT(tg_prepare_resize),
+            [TG_PRIM_HOST] = tg_prepare_host,
+        },
+};
