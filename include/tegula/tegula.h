@@ -5,6 +5,12 @@
 #include <tegula/base.h>
 #include <tegula/graph.h>
 #include <tegula/op.h>
+#include <tegula/ops/detection.h>
+#include <tegula/ops/indexing.h>
+#include <tegula/ops/movement.h>
+#include <tegula/ops/recurrent.h>
+#include <tegula/ops/signal.h>
+#include <tegula/ops/space.h>
 #include <tegula/runtime.h>
 #include <tegula/tensor.h>
 
