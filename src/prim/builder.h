@@ -3,6 +3,7 @@
 #ifndef TG_PRIM_BUILDER_H
 #define TG_PRIM_BUILDER_H
 
+#include "base/error.h"
 #include "prim/program.h"
 
 typedef struct tg_builder {
@@ -11,6 +12,15 @@ typedef struct tg_builder {
     tg_status status;
     tg_error *error;
 } tg_builder;
+
+/* Records a failure, unless there is one already. */
+#define TG_BUILD_FAIL(builder, failure, ...)                      \
+    do {                                                          \
+        if ((builder)->status == TG_OK) {                         \
+            (builder)->status = failure;                          \
+            tg_error_set((builder)->error, failure, __VA_ARGS__); \
+        }                                                         \
+    } while (0)
 
 /* Zeroed memory that lasts as long as the program; NULL, and a failure, when there is none. */
 void *tg_build_memory(tg_builder *builder, size_t count, size_t size);

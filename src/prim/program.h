@@ -47,9 +47,8 @@ tg_status tg_program_optimize(tg_program *program, tg_error *error);
  * their zero points moved by 128; other inputs get a map step that converts them. */
 tg_status tg_program_store_bytes_as(tg_program *program, tg_type type, tg_error *error);
 
-/* Surrounds with converting maps each step that computes on F16, BF16 or 16-bit integer activations, other than a map
- * or one that only moves data, for a back end whose kernels take only F32 there. Weights and biases stay. Integer
- * inputs whose sums must be exact stay too. */
+/* Surrounds with converting maps each step that computes on F16 or BF16 activations, other than a map or one that only
+ * moves data, for a back end whose kernels take only F32 and integers there. Weights and biases stay. */
 tg_status tg_program_widen(tg_program *program, tg_error *error);
 
 #endif

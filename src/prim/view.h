@@ -21,8 +21,16 @@ static inline bool tg_view_is_present(const tg_view *view)
 
 /* The whole of a buffer, in row-major order. */
 tg_view tg_view_dense(const tg_tensor_info *info, int32_t buffer);
+/* The whole of a buffer, with the axes in `order` from the outermost to the innermost. */
+tg_view tg_view_ordered(const tg_tensor_info *info, int32_t buffer, const int32_t *order);
 /* Whether it is row-major without gaps. The stride of an axis of size 1 never matters, here or anywhere. */
 bool tg_view_is_dense(const tg_view *view);
+/* Whether two views of one type name the same bytes in the same order. */
+bool tg_view_same_place(const tg_view *a, const tg_view *b);
+/* Whether the last axis has stride 1. */
+bool tg_view_has_unit_stride(const tg_view *view);
+/* How many elements it holds, not counting the repeats of a broadcast. */
+int64_t tg_view_distinct_elements(const tg_view *view);
 /* The bytes of its buffer between the lowest and the highest that it touches. */
 tg_span tg_view_extent(const tg_view *view);
 
@@ -39,7 +47,8 @@ tg_view tg_view_select(const tg_view *view, int32_t axis, int64_t index);
 tg_view tg_view_insert_axis(const tg_view *view, int32_t axis, int64_t size);
 /* Stretched to a shape by NumPy's rule. */
 tg_view tg_view_broadcast(const tg_view *view, int32_t rank, const int64_t *shape);
-/* The same elements in row-major order under another shape. False if strides cannot express that. */
+/* The same elements in row-major order under another shape. False if strides cannot express that, or
+ * if the axis of a per-channel quantization would not survive. */
 bool tg_view_reshape(const tg_view *view, int32_t rank, const int64_t *shape, tg_view *result);
 
 /* Lists the axes from the largest stride to the smallest. */
@@ -47,7 +56,7 @@ void tg_view_memory_order(const tg_view *view, int32_t *order);
 
 /* Rewrites views of one shape as the simplest loop nest that pairs the same elements: sorted into the first view's
  * memory order, without axes of size 1, and with neighbours merged. The first `fixed` axes stay as they are. At
- * least one axis follows them. */
+ * least one axis follows them. Per-channel quantization is dropped. */
 void tg_views_simplify(tg_view *views, int32_t count, int32_t fixed);
 
 #endif
