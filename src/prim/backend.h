@@ -13,6 +13,7 @@ typedef struct tg_backend tg_backend;
 typedef struct tg_compile_options {
     bool optimize, fast_math;
     int32_t threads;
+    bool always_split; /* for tests: shares every step among the threads, however small it is */
     tg_cache *weights; /* the model's, for what derives from lasting constants; the caller holds its lock */
 } tg_compile_options;
 

@@ -1,0 +1,15 @@
+/* The back ends that the tests of primitives run on. */
+#ifndef TESTS_SUPPORT_SUBJECTS_H
+#define TESTS_SUPPORT_SUBJECTS_H
+
+#include "prim/backend.h"
+
+typedef struct subject {
+    const tg_backend *backend;
+    const char *device, *isa; /* what its steps must report; a NULL `isa` accepts any */
+} subject;
+
+/* Every instruction set that this build and this CPU have. The first call prints those that it skips. */
+const subject *all_subjects(size_t *count);
+
+#endif
