@@ -1,0 +1,222 @@
+/* From a program to stages, lanes and addresses. */
+#include "cpu/chain.h"
+#include "prim/arena.h"
+
+/* What threads cost, in cycles: the wait at the end of a stage, with a share for each further lane; and the least that
+ * a whole run must take to repay waking them. */
+enum { WAIT_CYCLES = 2500, LANE_CYCLES = 250, FEWEST_SHARED_CYCLES = 100000 };
+
+/* A rough rate at which a core fetches bytes that are not in its own cache. */
+static const double BYTES_PER_CYCLE = 24;
+
+typedef struct compiler {
+    tg_program *program;
+    const tg_compile_options *options;
+    const tg_cpu_target *target;
+    tg_region temporary;
+    tg_cpu_chains chains;
+    tg_cpu_executable *result;
+    int64_t scratch_size, window_size;
+    int32_t most_operands;
+} compiler;
+
+static tg_status prepare_node(compiler *state, tg_cpu_request request, tg_cpu_node *node, tg_error *error)
+{
+    const tg_step *step = request.step;
+    const int32_t operands = step->input_count + step->output_count;
+    node->step = step;
+    node->operands = TG_NEW(state->program->region, tg_cpu_address, (size_t)operands);
+    TG_ALLOCATED(node->operands);
+    TG_SUPPORT(state->target->prepare[step->primitive], "no kernel yet for primitive %d", (int)step->primitive);
+
+    tg_cpu_kernel *kernel = &node->kernel;
+    const tg_status status = state->target->prepare[step->primitive](&request, kernel, error);
+    if (status != TG_OK) {
+        tg_error_prefix(error, "node \"%s\"", step->name ? step->name : "");
+        return status;
+    }
+    TG_ALLOCATED(kernel->scratch_size <= TG_MAX_TENSOR_BYTES);
+    kernel->parts = tg_max(kernel->parts, 1);
+    kernel->row_grain = (int32_t)tg_max(kernel->row_grain, 1);
+    state->scratch_size = tg_max(state->scratch_size, (int64_t)kernel->scratch_size);
+    state->most_operands = (int32_t)tg_max(state->most_operands, operands);
+    return TG_OK;
+}
+
+/* Picks the grid of lanes that should finish first. Lanes side by side in rows each read all the weights, and lanes
+ * side by side in channels each read all the input. */
+static void choose_lanes(tg_cpu_stage *stage, int32_t threads, bool always)
+{
+    const tg_cpu_node *last = &stage->nodes[stage->node_count - 1];
+    const int64_t grains = tg_divide_up(last->kernel.rows, last->kernel.row_grain);
+    const int64_t parts = stage->node_count > 1 ? 1 : last->kernel.parts;
+    double cycles = 0, weights = 0, input = 0;
+    for (int32_t i = 0; i < stage->node_count; i++)
+        cycles += stage->nodes[i].kernel.cycles;
+    if (last->step->primitive == TG_PRIM_CONV || last->step->primitive == TG_PRIM_MATMUL) {
+        weights = (double)tg_tensor_bytes(&last->step->operands[TG_CONV_WEIGHTS].info) / BYTES_PER_CYCLE;
+        input = (double)tg_tensor_bytes(&last->step->operands[TG_CONV_INPUT].info) / BYTES_PER_CYCLE;
+    }
+
+    stage->row_lanes = stage->part_lanes = 1;
+    double best = always ? INFINITY : cycles + weights;
+    for (int32_t across = 1; across <= tg_min(threads, parts); across++) {
+        for (int32_t down = across > 1 ? 1 : 2; down <= tg_min(threads / across, grains); down++) {
+            const double row_share = (double)tg_divide_up(grains, down) / (double)grains;
+            const double part_share = (double)tg_divide_up(parts, across) / (double)parts;
+            double time = cycles * row_share * part_share + weights * part_share + input * row_share * (1 - part_share);
+            time += always ? -1e9 * across * down : WAIT_CYCLES + LANE_CYCLES * across * down;
+            if (time < best) {
+                best = time;
+                stage->row_lanes = down;
+                stage->part_lanes = across;
+            }
+        }
+    }
+}
+
+static tg_status make_stages(compiler *state, tg_error *error)
+{
+    tg_program *program = state->program;
+    tg_cpu_executable *result = state->result;
+    const tg_compile_options *options = state->options;
+    const int32_t threads = (int32_t)tg_max(options->threads, 1);
+    if (options->optimize)
+        TG_TRY(tg_cpu_chains_find(program, threads, &state->temporary, &state->chains, error));
+
+    tg_cache weights = {.region = program->region};
+    double cycles = 0;
+    for (size_t first = 0; first < program->step_count;) {
+        tg_cpu_stage *stage = &result->stages[result->stage_count++];
+        stage->nodes = &result->nodes[first];
+        stage->node_count = options->optimize ? tg_cpu_chain_length(&state->chains, first) : 1;
+        for (int32_t i = 0; i < stage->node_count; i++, first++) {
+            const tg_cpu_request request = {.program = program,
+                                            .step = &program->steps[first],
+                                            .options = options,
+                                            .weights = &weights,
+                                            .image_rows = stage->node_count > 1};
+            TG_TRY(prepare_node(state, request, &stage->nodes[i], error));
+            cycles += stage->nodes[i].kernel.cycles;
+        }
+    }
+
+    result->lanes = 1;
+    for (uint32_t i = 0; i < result->stage_count; i++) {
+        tg_cpu_stage *stage = &result->stages[i];
+        choose_lanes(stage, options->always_split || cycles >= FEWEST_SHARED_CYCLES ? threads : 1,
+                     options->always_split);
+        result->lanes = (int32_t)tg_max(result->lanes, (int64_t)stage->row_lanes * stage->part_lanes);
+        if (stage->node_count > 1) {
+            int64_t size;
+            TG_TRY(tg_cpu_chain_lay_out(&state->chains, stage, &size, error));
+            state->window_size = tg_max(state->window_size, size);
+        }
+    }
+    return TG_OK;
+}
+
+/* Notes that a stage uses the arena buffers of a node. */
+static void extend_lives(const tg_program *program, const tg_cpu_node *node, int32_t stage, tg_arena_block *blocks)
+{
+    for (int32_t i = 0; i < node->step->input_count + node->step->output_count; i++) {
+        const tg_view *view = &node->step->operands[i];
+        if (!tg_view_is_present(view) || node->operands[i].place == TG_CPU_WINDOW ||
+            program->buffers[view->buffer].kind != TG_BUFFER_ARENA)
+            continue;
+        tg_arena_block *block = &blocks[view->buffer];
+        if (!block->size)
+            *block = (tg_arena_block){.size = program->buffers[view->buffer].size, .first = stage};
+        block->last = stage;
+    }
+}
+
+static void set_addresses(const tg_program *program, tg_cpu_node *node, const tg_arena_block *blocks, int64_t start)
+{
+    for (int32_t i = 0; i < node->step->input_count + node->step->output_count; i++) {
+        const tg_view *view = &node->step->operands[i];
+        tg_cpu_address *address = &node->operands[i];
+        if (!tg_view_is_present(view) || address->place == TG_CPU_WINDOW)
+            continue;
+        const tg_buffer *buffer = &program->buffers[view->buffer];
+        if (buffer->kind == TG_BUFFER_CONSTANT)
+            address->constant = tg_program_constant(program, view);
+        else if (buffer->kind == TG_BUFFER_ARENA)
+            *address =
+                (tg_cpu_address){.place = TG_CPU_ARENA, .offset = start + blocks[view->buffer].offset + view->offset};
+        else
+            *address = (tg_cpu_address){.place = TG_CPU_SLOT, .index = buffer->slot, .offset = view->offset};
+    }
+}
+
+static tg_status place_memory(compiler *state, tg_error *error)
+{
+    const tg_program *program = state->program;
+    tg_cpu_executable *result = state->result;
+    result->lane_offset = result->lanes > 1 ? result->lanes * (int64_t)sizeof(tg_cpu_lane_state) : 0;
+    result->scratch_offset = tg_round_up(state->most_operands * (int64_t)sizeof(char *), TG_ALIGNMENT);
+    const int64_t window_offset = result->scratch_offset + tg_round_up(state->scratch_size, TG_ALIGNMENT);
+    result->lane_size = window_offset + state->window_size;
+
+    tg_arena_block *blocks = TG_NEW(&state->temporary, tg_arena_block, program->buffer_count);
+    TG_ALLOCATED(blocks);
+    for (uint32_t i = 0; i < result->stage_count; i++) {
+        const tg_cpu_stage *stage = &result->stages[i];
+        for (int32_t k = 0; k < stage->node_count; k++)
+            extend_lives(program, &stage->nodes[k], (int32_t)i, blocks);
+        for (int32_t k = 0; k < stage->window_count; k++)
+            stage->windows[k].offset += window_offset;
+    }
+    int64_t size;
+    TG_TRY(tg_arena_plan(blocks, program->buffer_count, TG_ALIGNMENT, &program->region->allocator, &size, error));
+    const int64_t start = result->lane_offset + result->lanes * result->lane_size;
+    TG_ALLOCATED(tg_saturating_add(start, size) < PTRDIFF_MAX);
+    result->executable.arena_size = (size_t)(start + size);
+    for (size_t i = 0; i < program->step_count; i++)
+        set_addresses(program, &result->nodes[i], blocks, start);
+    return TG_OK;
+}
+
+static tg_status compile(compiler *state, tg_error *error)
+{
+    tg_program *program = state->program;
+    TG_TRY(tg_program_widen(program, error));
+    if (state->target->byte_type != TG_NO_TYPE)
+        TG_TRY(tg_program_store_bytes_as(program, state->target->byte_type, error));
+
+    tg_cpu_executable *result = state->result = TG_NEW(program->region, tg_cpu_executable, 1);
+    TG_ALLOCATED(result);
+    result->nodes = TG_NEW(program->region, tg_cpu_node, program->step_count);
+    result->stages = TG_NEW(program->region, tg_cpu_stage, program->step_count);
+    tg_step_info *steps = TG_NEW(program->region, tg_step_info, program->step_count);
+    TG_ALLOCATED(result->nodes && result->stages && steps);
+    TG_TRY(make_stages(state, error));
+    TG_TRY(place_memory(state, error));
+
+    for (size_t i = 0; i < program->step_count; i++) {
+        const tg_step *step = &program->steps[i];
+        steps[i] = (tg_step_info){.name = step->name ? step->name : "",
+                                  .kernel = result->nodes[i].kernel.name,
+                                  .device = "cpu",
+                                  .isa = state->target->name,
+                                  .multiply_adds = tg_step_multiply_adds(step),
+                                  .bytes = tg_step_bytes(step)};
+    }
+    result->executable.steps = steps;
+    result->executable.step_count = program->step_count;
+    return TG_OK;
+}
+
+tg_status tg_cpu_compile(const tg_backend *backend, tg_program *program, const tg_compile_options *options,
+                         tg_executable **executable, tg_error *error)
+{
+    compiler state = {.program = program,
+                      .options = options,
+                      .target = ((const tg_cpu_device *)backend)->target,
+                      .temporary = {.allocator = program->region->allocator}};
+    const tg_status status = compile(&state, error);
+    tg_region_clear(&state.temporary);
+    if (status == TG_OK)
+        *executable = &state.result->executable;
+    return status;
+}
