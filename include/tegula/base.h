@@ -39,6 +39,13 @@ typedef struct tg_allocator {
     void *user;
 } tg_allocator;
 
+/* Takes notes on what the library does, such as planning for a new shape, a line at a time and on any thread that
+ * calls the library. It must not call the library itself. All zeros drops them. */
+typedef struct tg_logger {
+    void (*write)(void *user, const char *line);
+    void *user;
+} tg_logger;
+
 /* The library's version, as "major.minor.patch". */
 TG_API const char *tg_version(void);
 

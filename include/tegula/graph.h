@@ -19,7 +19,7 @@ typedef struct tg_node_info {
     const tg_value *inputs;
     size_t input_count;
     const tg_tensor_info *outputs; /* what is declared of each, as for tg_op_validate; NULL leaves all empty */
-    size_t output_count;           /* 0 means 1 */
+    size_t output_count;           /* 0 means 1, unless the operator or its subgraph has none */
 } tg_node_info;
 
 /* Makes an empty graph. `allocator` may be NULL. */
@@ -35,6 +35,11 @@ TG_API tg_status tg_graph_input(tg_graph *graph, const char *name, const tg_tens
 /* Adds a constant, with a copy of the dense `data`. */
 TG_API tg_status tg_graph_constant(tg_graph *graph, const tg_tensor_info *info, const void *data, tg_value *value,
                                    tg_error *error);
+
+/* Adds a variable, which each session keeps from run to run: see tg_read_state. It starts as a copy of the dense
+ * `initial`, or as real zeros if that is NULL. With an open shape it has no value until it is written. */
+TG_API tg_status tg_graph_variable(tg_graph *graph, const char *name, const tg_tensor_info *info, const void *initial,
+                                   int32_t *variable, tg_error *error);
 
 /* Adds an operator, and stores the values that it makes in `outputs`. What depends on shapes is checked when a
  * model is made, or for open shapes when a run first gives them. */

@@ -8,6 +8,8 @@ typedef struct tg_workers tg_workers;
 
 /* The CPUs that this process may use, by its affinity mask and its cgroup quota. */
 int32_t tg_usable_cpus(void);
+/* The whole CPUs in the cgroup quota, at least 1; INT32_MAX if there is none. /proc and /sys are under `root`. */
+int32_t tg_cgroup_cpus(const char *root);
 
 /* `count` includes the calling thread. If `scheduler->run` is set, it stands in for the threads. */
 tg_status tg_workers_create(const tg_allocator *allocator, int32_t count, const tg_scheduler *scheduler,

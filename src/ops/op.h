@@ -24,6 +24,9 @@ typedef struct tg_op_def {
      * calls `describe` only once it knows them, and is cut in two where they depend on data. */
     uint64_t value_inputs;
 
+    /* Whether the outputs follow from the inputs' descriptions alone, so that they are constants of every plan. */
+    bool shape_only;
+
     /* Checks the call and fills in each output. They arrive as declared, so that it can take a chosen type and
      * quantization from them; tg_op_describe then holds the result to the declaration. */
     tg_status (*describe)(const tg_op_call *call, tg_tensor_info *outputs, tg_error *error);

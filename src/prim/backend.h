@@ -4,6 +4,7 @@
 
 #include <tegula/runtime.h>
 
+#include "base/stop.h"
 #include "base/workers.h"
 #include "prim/cache.h"
 #include "prim/program.h"
@@ -37,6 +38,7 @@ typedef struct tg_run {
     void **device_state; /* the session's, for the back end to fill in; starts as NULL */
     tg_workers *workers; /* may be NULL */
     tg_step_time *times; /* one for each step, or NULL when there is no profile */
+    const tg_stop *stop; /* to check between steps; may be NULL */
 } tg_run;
 
 struct tg_backend {

@@ -220,6 +220,13 @@ typedef enum tg_op_kind {
 
     /* control.h */
     TG_OP_IF = 0x1100,
+    TG_OP_CALL,
+    TG_OP_WHILE,
+    TG_OP_LOOP,
+    TG_OP_SCAN,
+    TG_OP_READ_STATE,
+    TG_OP_WRITE_STATE,
+    TG_OP_CUSTOM,
 } tg_op_kind;
 
 #endif
