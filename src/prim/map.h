@@ -97,4 +97,12 @@ static inline int32_t tg_map_arity(tg_map_opcode opcode)
     return (opcode >= TG_MAP_CONVERT) + (opcode >= TG_MAP_ADD) + (opcode >= TG_MAP_FMA);
 }
 
+/* Replaces each argument i with new_index[i]. */
+static inline void tg_map_renumber(tg_map_instruction *instruction, const int32_t *new_index)
+{
+    int32_t *arguments[] = {&instruction->a, &instruction->b, &instruction->c};
+    for (int32_t i = 0; i < tg_map_arity(instruction->opcode); i++)
+        *arguments[i] = new_index[*arguments[i]];
+}
+
 #endif

@@ -228,9 +228,7 @@ static void finish(tg_map_builder *map, int32_t value, tg_bounds bounds, const t
             }
             instruction.a = new_input[instruction.a];
         }
-        int32_t *arguments[] = {&instruction.a, &instruction.b, &instruction.c};
-        for (int32_t j = 0; j < tg_map_arity(instruction.opcode); j++)
-            *arguments[j] = new_index[*arguments[j]];
+        tg_map_renumber(&instruction, new_index);
         new_index[i] = step.map.count;
         kept[step.map.count++] = instruction;
     }

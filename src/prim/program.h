@@ -4,6 +4,7 @@
 
 #include "prim/step.h"
 
+/* No two buffers overlap. Steps that write any byte of a buffer twice must between them write all of it. */
 typedef enum tg_buffer_kind {
     TG_BUFFER_ARENA,    /* lives from its first step to its last; several steps may each write a part */
     TG_BUFFER_CONSTANT, /* aligned to its elements */
@@ -42,6 +43,10 @@ tg_buffer_use *tg_program_uses(const tg_program *program, tg_region *region);
 /* The rewrites that suit every back end: drop unused steps, fuse maps into one another and clamps into their
  * producers, and let producers write where a copy would have put their results. Integer bytes stay the same. */
 tg_status tg_program_optimize(tg_program *program, tg_error *error);
+
+/* The last of those rewrites alone. It is worth running again after tg_program_store_bytes_as, which can leave a map
+ * with nothing to convert. */
+tg_status tg_program_elide_copies(tg_program *program, tg_error *error);
 
 /* Stores the 8-bit inputs of conv, depthwise and matmul as `type`, U8 or S8. Arena buffers change type in place, with
  * their zero points moved by 128; other inputs get a map step that converts them. */

@@ -37,6 +37,20 @@ typedef struct tg_bounds {
 
 #define TG_UNBOUNDED ((tg_bounds){-INFINITY, INFINITY})
 
+/* The centred values that an integer tensor of up to 16 bits can hold. */
+static inline tg_bounds tg_centred_range(const tg_tensor_info *info)
+{
+    return (tg_bounds){(float)(tg_type_min(info->type) - info->quant.zero_point),
+                       (float)(tg_type_max(info->type) - info->quant.zero_point)};
+}
+
+/* The bounds that have the effect of `first` followed by `second`. */
+static inline tg_bounds tg_bounds_then(tg_bounds first, tg_bounds second)
+{
+    return (tg_bounds){fminf(fmaxf(first.min, second.min), second.max),
+                       fminf(fmaxf(first.max, second.min), second.max)};
+}
+
 /* Along one axis, tap t of output i reads input i * stride + t * dilation - before. Outside the input is padding. */
 typedef struct tg_window_axis {
     int32_t size, stride, dilation;

@@ -13,8 +13,53 @@ static tg_status run_passes(tg_program *program, tg_program_pass *const *passes,
 
 tg_status tg_program_optimize(tg_program *program, tg_error *error)
 {
-    static tg_program_pass *const passes[] = {tg_drop_unused_steps};
+    static tg_program_pass *const passes[] = {tg_drop_unused_steps, tg_fold_clamps, tg_alias_copies,
+                                              tg_write_in_place,    tg_fuse_maps,   tg_drop_unused_steps};
     return run_passes(program, passes, TG_COUNT(passes), error);
+}
+
+tg_status tg_program_elide_copies(tg_program *program, tg_error *error)
+{
+    static tg_program_pass *const passes[] = {tg_alias_copies, tg_write_in_place};
+    return run_passes(program, passes, TG_COUNT(passes), error);
+}
+
+tg_buffer_index *tg_index_buffers(const tg_program *program, tg_region *scratch)
+{
+    tg_buffer_index *indices = TG_NEW(scratch, tg_buffer_index, program->buffer_count);
+    for (size_t place = program->step_count; indices && place-- > 0;) {
+        tg_step *step = &program->steps[place];
+        for (int32_t i = step->input_count + step->output_count - 1; i >= 0; i--) {
+            tg_view *view = &step->operands[i];
+            if (!tg_view_is_present(view))
+                continue;
+            tg_buffer_index *index = &indices[view->buffer];
+            tg_mention *mention = TG_NEW(scratch, tg_mention, 1);
+            if (!mention)
+                return NULL;
+            *mention = (tg_mention){step, view, index->mentions};
+            index->mentions = mention;
+            if (i < step->input_count) {
+                index->reads++;
+                continue;
+            }
+            if (index->writes++ == 0)
+                index->last_writer = step;
+            index->bytes_written += tg_view_distinct_elements(view) * (int64_t)tg_type_size(view->info.type);
+        }
+    }
+    return indices;
+}
+
+bool tg_map_only_clamps(const tg_step *step)
+{
+    if (step->primitive != TG_PRIM_MAP || step->input_count != 1 || step->map.count != 1 ||
+        step->map.instructions->opcode != TG_MAP_LOAD)
+        return false;
+    const tg_tensor_info *from = &step->operands[0].info, *to = &step->operands[1].info;
+    const tg_type loaded = step->map.instructions->type;
+    return from->type == to->type && from->quant.zero_point == to->quant.zero_point &&
+           (tg_type_size(from->type) <= 2 || (from->quant.zero_point == 0 && loaded == from->type));
 }
 
 tg_program tg_take_steps(tg_program *program)

@@ -7,7 +7,33 @@
 /* `scratch` is cleared once the pass returns. */
 typedef tg_status tg_program_pass(tg_program *program, tg_region *scratch, tg_error *error);
 
-tg_program_pass tg_drop_unused_steps;
+tg_program_pass tg_drop_unused_steps, tg_fold_clamps, tg_fuse_maps, tg_alias_copies, tg_write_in_place;
+
+/* One operand of one step. */
+typedef struct tg_mention {
+    tg_step *step;
+    tg_view *view;
+    struct tg_mention *next;
+} tg_mention;
+
+/* All that a program does with a buffer. */
+typedef struct tg_buffer_index {
+    tg_mention *mentions; /* in the order of the steps */
+    int32_t reads, writes;
+    const tg_step *last_writer;
+    int64_t bytes_written;
+} tg_buffer_index;
+
+/* One for each buffer; NULL when memory runs out. */
+tg_buffer_index *tg_index_buffers(const tg_program *program, tg_region *scratch);
+
+static inline bool tg_is_written_after(const tg_buffer_index *index, const tg_step *step)
+{
+    return index->last_writer && index->last_writer > step;
+}
+
+/* Whether a map loads its one input without losing anything, and stores it in the same type and zero point. */
+bool tg_map_only_clamps(const tg_step *step);
 
 /* Empties the program's list of steps and returns a program that holds the old one, to be written out again. */
 tg_program tg_take_steps(tg_program *program);
