@@ -6,11 +6,10 @@
 #define TEGULA_OPS_DETECTION_H
 
 #include <math.h>
-#include <string.h>
 
 #include <tegula/op.h>
 
-/* The parameters of tg_detection_postprocess. */
+/* The parameters of tg_detection_postprocess. Start from tg_detection_postprocess_defaults. */
 typedef struct tg_detection_postprocess_params {
     float y_scale, x_scale, height_scale, width_scale; /* divide the deltas */
     int32_t max_detections;
@@ -22,18 +21,8 @@ typedef struct tg_detection_postprocess_params {
     int32_t background_classes;    /* the leading scores that are skipped */
     int32_t first_label;           /* the number reported for the first class after those */
 } tg_detection_postprocess_params;
-
-/* The defaults, to start from. */
-static inline tg_detection_postprocess_params tg_detection_postprocess_defaults(void)
-{
-    tg_detection_postprocess_params params;
-    memset(&params, 0, sizeof params);
-    params.y_scale = params.x_scale = params.height_scale = params.width_scale = 1;
-    params.classes_per_detection = 1;
-    params.detections_per_class = 100;
-    params.background_classes = 1;
-    return params;
-}
+static const tg_detection_postprocess_params tg_detection_postprocess_defaults = {1,   1, 1, 1,     0, 1,
+                                                                                  100, 0, 0, false, 1, 0};
 
 /* The end of an SSD: decodes boxes and suppresses those that overlap.
  * deltas [N, A, 4 or more], scores [N, A, classes], anchors [A, 4]
@@ -45,7 +34,7 @@ static inline tg_op tg_detection_postprocess(const tg_detection_postprocess_para
     return tg_op_of(TG_OP_DETECTION_POSTPROCESS, params, sizeof *params);
 }
 
-/* The parameters of tg_non_max_suppression. */
+/* The parameters of tg_non_max_suppression. Start from tg_non_max_suppression_defaults. */
 typedef struct tg_non_max_suppression_params {
     int32_t max_boxes;          /* for each batch item and class */
     float iou_threshold;        /* the largest overlap that is kept */
@@ -54,15 +43,7 @@ typedef struct tg_non_max_suppression_params {
     bool centred;               /* whether boxes are (x, y, width, height) around their centre */
     bool suppress_at_threshold; /* whether an overlap equal to the threshold is too much, as in TFLite */
 } tg_non_max_suppression_params;
-
-/* The defaults, to start from. */
-static inline tg_non_max_suppression_params tg_non_max_suppression_defaults(void)
-{
-    tg_non_max_suppression_params params;
-    memset(&params, 0, sizeof params);
-    params.score_threshold = -INFINITY;
-    return params;
-}
+static const tg_non_max_suppression_params tg_non_max_suppression_defaults = {0, 0, -INFINITY, 0, false, false};
 
 /* boxes, scores, (max_boxes), (iou_threshold), (score_threshold), (sigma) -> indices, scores, count.
  * Boxes are two opposite corners, y first. The optional inputs are single elements that replace the parameters.
@@ -128,7 +109,7 @@ static inline tg_op tg_generate_proposals(const tg_generate_proposals_params *pa
     return tg_op_of(TG_OP_GENERATE_PROPOSALS, params, sizeof *params);
 }
 
-/* The parameters of tg_prior_box. */
+/* The parameters of tg_prior_box. Start from tg_prior_box_defaults. */
 typedef struct tg_prior_box_params {
     float min_sizes[8];
     float max_sizes[8];     /* none, or one for each min size */
@@ -140,15 +121,7 @@ typedef struct tg_prior_box_params {
     float step_y, step_x;   /* between centres; 0 spreads them over the image */
     float offset;           /* of a centre in its cell */
 } tg_prior_box_params;
-
-/* The defaults, to start from. */
-static inline tg_prior_box_params tg_prior_box_defaults(void)
-{
-    tg_prior_box_params params;
-    memset(&params, 0, sizeof params);
-    params.offset = 0.5f;
-    return params;
-}
+static const tg_prior_box_params tg_prior_box_defaults = {{0}, {0}, {0}, {0}, false, false, {0, 0}, 0, 0, 0.5F};
 
 /* SSD's anchors, which depend only on shapes: features, (image) -> F32 [2, H * W * priors * 4], the corners as
  * fractions of the image and then their variances. Each list ends at its first 0. */

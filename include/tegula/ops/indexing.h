@@ -4,8 +4,6 @@
 #ifndef TEGULA_OPS_INDEXING_H
 #define TEGULA_OPS_INDEXING_H
 
-#include <string.h>
-
 #include <tegula/op.h>
 
 /* The parameters of tg_gather. */
@@ -45,7 +43,7 @@ static inline tg_op tg_gather_elements(const tg_gather_elements_params *params)
     return tg_op_of(TG_OP_GATHER_ELEMENTS, params, sizeof *params);
 }
 
-/* How an update joins what is already there. All but the first are for numbers that are not quantized. */
+/* How an update joins what is already there. Quantized values cannot be multiplied. */
 typedef enum tg_scatter_mode {
     TG_SCATTER_REPLACE = 0, /* the last one wins */
     TG_SCATTER_ADD,
@@ -92,21 +90,13 @@ static inline tg_op tg_segment_reduce(const tg_segment_reduce_params *params)
     return tg_op_of(TG_OP_SEGMENT_REDUCE, params, sizeof *params);
 }
 
-/* The parameters of tg_one_hot. */
+/* The parameters of tg_one_hot. Start from tg_one_hot_defaults. */
 typedef struct tg_one_hot_params {
     int32_t depth;
     int32_t axis;  /* in the output */
     bool from_end; /* whether a negative index counts from the end */
 } tg_one_hot_params;
-
-/* The defaults, to start from. */
-static inline tg_one_hot_params tg_one_hot_defaults(void)
-{
-    tg_one_hot_params params;
-    memset(&params, 0, sizeof params);
-    params.axis = -1;
-    return params;
-}
+static const tg_one_hot_params tg_one_hot_defaults = {0, -1, false};
 
 /* indices, (depth), (on), (off) -> a new axis that holds `on` at the index and `off` elsewhere; `off` throughout for
  * an index out of range. The two are single elements, and 1 and 0 by default, in F32 or the type given for the output.

@@ -5,8 +5,6 @@
 #ifndef TEGULA_OPS_MOVEMENT_H
 #define TEGULA_OPS_MOVEMENT_H
 
-#include <string.h>
-
 #include <tegula/op.h>
 
 /* The parameters of tg_reshape. */
@@ -234,19 +232,11 @@ static inline tg_op tg_reverse(const tg_reverse_params *params)
     return tg_op_of(TG_OP_REVERSE, params, sizeof *params);
 }
 
-/* The parameters of tg_shape. */
+/* The parameters of tg_shape. Start from tg_shape_defaults. */
 typedef struct tg_shape_params {
     int32_t begin, end; /* clamped to the rank */
 } tg_shape_params;
-
-/* The defaults, to start from. */
-static inline tg_shape_params tg_shape_defaults(void)
-{
-    tg_shape_params params;
-    memset(&params, 0, sizeof params);
-    params.end = TG_MAX_RANK;
-    return params;
-}
+static const tg_shape_params tg_shape_defaults = {0, TG_MAX_RANK};
 
 /* x -> its sizes from axis `begin` up to axis `end`, in S32 or in the integer type given for the output. */
 static inline tg_op tg_shape(const tg_shape_params *params)
