@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.21)
 project(tegula VERSION 0.1.0 DESCRIPTION "Neural-network operators and a graph runtime" LANGUAGES C)
 
 option(TEGULA_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+string(COMPARE NOTEQUAL "${Python_EXECUTABLE}" "" python_given)
+option(TEGULA_PYTHON "Build the Python package. The default is on where Python_EXECUTABLE is given" ${python_given})
 option(TEGULA_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -39,6 +41,9 @@ foreach(library tegula tegula_static)
   target_link_libraries(${library} PRIVATE m Threads::Threads)
 endforeach()
 
+if(TEGULA_PYTHON)
+  add_subdirectory(python)
+endif()
 if(TEGULA_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,140 @@
+"""Models: loading, running, and what runs."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._error import Error
+from ._tensors import MAX_RANK, Array, Port, as_array, port_from_native
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of a plan. The times, in seconds from the start of the run, come from `Model.profile`."""
+
+    name: str
+    kernel: str
+    device: str
+    isa: str
+    multiply_adds: int
+    bytes: int
+    start: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    """What all the signatures and streams of one model share."""
+
+    context: object
+    native: object
+    resizable: bool = False
+    timeout: float | None = None
+
+
+class Model(_native.Runner):
+    """A .tflite or .onnx model, from a path or from bytes. Threads may share it.
+
+    `threads` defaults to the CPUs that the process may use, and `device` is "cpu", "opencl" or "opencl:N". `isa` caps
+    the instruction set. `resizable` lets runs change even fixed input shapes. A run that takes longer than `timeout`
+    seconds raises an error.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,
+        threads: int | None = None,
+        device: str = "cpu",
+        optimize: bool = True,
+        fast_math: bool = False,
+        *,
+        isa: str | None = None,
+        resizable: bool = False,
+        timeout: float | None = None,
+    ) -> None:
+        context = _native.context(device, threads or 0, isa)
+        if isinstance(path_or_bytes, str | os.PathLike):
+            source, is_path = os.fsencode(path_or_bytes), True
+        else:
+            source, is_path = bytes(path_or_bytes), False
+        native = _native.load(context, source, is_path, optimize, fast_math, resizable)
+        self._start(_Loaded(context, native, resizable, timeout))
+
+    @staticmethod
+    def _of_operator(context: object, native: object) -> Model:
+        return Model.__new__(Model)._start(_Loaded(context, native))
+
+    def _start(self, loaded: _Loaded, pool: object = None, signature: int = 0) -> Model:
+        self._loaded, self._pool, self._signature = loaded, pool or _native.pool(loaded.native), signature
+        self._attach(self._pool, signature, loaded.resizable, loaded.timeout or 0)
+        return self
+
+    @cached_property
+    def inputs(self) -> list[Port]:
+        """Each input's name, shape, dtype and quantization."""
+        return [port_from_native(*port) for port in _native.signatures(self._loaded.native)[self._signature][1]]
+
+    @cached_property
+    def outputs(self) -> list[Port]:
+        """Each output's name, shape, dtype and quantization."""
+        return [port_from_native(*port) for port in _native.signatures(self._loaded.native)[self._signature][2]]
+
+    @property
+    def threads(self) -> int:
+        """The most threads that a run uses."""
+        return _native.describe_context(self._loaded.context)[0]
+
+    @property
+    def isa(self) -> str:
+        """The instruction set of the CPU kernels."""
+        return _native.describe_context(self._loaded.context)[1]
+
+    @property
+    def metadata(self) -> dict[str, bytes]:
+        """The named bytes that the file carries beside its graph."""
+        return dict(_native.metadata(self._loaded.native))
+
+    @property
+    def signatures(self) -> list[str]:
+        """The names that `signature` takes."""
+        return [name for name, _, _ in _native.signatures(self._loaded.native)[1:]]
+
+    def signature(self, name: str) -> Model:
+        """The model as one of its signatures shows it. All of them share its state."""
+        if name not in self.signatures:
+            raise Error(f"the model has no signature {name!r}; it has {self.signatures}")
+        return Model.__new__(Model)._start(self._loaded, self._pool, 1 + self.signatures.index(name))
+
+    def new_stream(self) -> Model:
+        """The same model with a fresh state of its own. It shares the weights and plans, so it costs little."""
+        return Model.__new__(Model)._start(self._loaded, None, self._signature)
+
+    @property
+    def steps(self) -> list[Step]:
+        """What runs, for the shapes of the latest run, or before any for the model's own."""
+        return [Step(*step) for step in self._plan()[0]]
+
+    @property
+    def arena_size(self) -> int:
+        """The bytes of working memory that those steps need, beyond the inputs and outputs."""
+        return self._plan()[1]
+
+    def profile(self, /, *inputs: Any, **named: Any) -> list[Step]:
+        """Runs the model once, as `run` does, and returns its steps with their times."""
+        return [Step(*step) for step in self._profile(*inputs, **named)[0]]
+
+    def _dense(self, index: int, value: Any) -> Array:
+        """Called by `run` for an input that it cannot use as it stands."""
+        port = self.inputs[index]
+        array = as_array(value, port.dtype)
+        if array.dtype.newbyteorder("=") != port.dtype:
+            raise Error(f'input {index} "{port.name}" has type {array.dtype}; expected {port.dtype}')
+        if array.ndim > MAX_RANK:
+            raise Error(f'input {index} "{port.name}" has shape {array.shape}; expected {port.shape}')
+        return np.require(array, port.dtype, ["C", "A"])
