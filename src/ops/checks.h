@@ -50,6 +50,13 @@ tg_status tg_input_int(const tg_op_call *call, int32_t index, const char *what, 
  * and else those of `like`, whose quantization it also takes if only the same type is declared. */
 tg_tensor_info tg_output_like(const tg_tensor_info *declared, const tg_tensor_info *like);
 
+/* Completes `*output` by tg_output_like and checks it. Plain integers and booleans keep their type; float and
+ * quantized values may change to any of TG_REALS. */
+tg_status tg_describe_like(const tg_tensor_info *like, tg_tensor_info *output, tg_error *error);
+/* Gives an output that is still open the customary quantization for real values from `low` to `low + width`, where
+ * the input is quantized. */
+void tg_suggest_range(const tg_tensor_info *input, float low, float width, tg_tensor_info *output);
+
 /* An output of indices with the layout and shape of `like`: S64, or the plain integer type that `*output` declares,
  * which must hold `highest`. */
 tg_status tg_describe_indices(const tg_tensor_info *like, int64_t highest, tg_tensor_info *output, tg_error *error);

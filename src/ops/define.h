@@ -25,6 +25,10 @@
 #define TG_INTS_FIELD(params, field) TG_FIELD(params, field, TG_PARAM_INTS, sizeof(tg_ints), NULL)
 #define TG_ENUM_FIELD(params, field, names) TG_FIELD(params, field, TG_PARAM_ENUM, sizeof(int32_t), names)
 
+/* The commonest sets of types, in words. */
+#define TG_REAL_WORDS "float, quantized"
+#define TG_NUMBER_WORDS "float, quantized, integer"
+
 #define TG_INPUTS(least, most) .min_inputs = (least), .max_inputs = (most)
 #define TG_OUTPUTS(least, most) .min_outputs = (least), .max_outputs = (most)
 #define TG_PARAMS(type, fields) .params_size = sizeof(type), .params = (fields)

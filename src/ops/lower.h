@@ -22,6 +22,25 @@ tg_view tg_build_f32(tg_builder *builder, const tg_view *view);
 /* Fills a view with one real value. */
 void tg_build_fill(tg_builder *builder, double real, const tg_view *output);
 
+/* The stored values of a view, as a view without quantization. */
+tg_view tg_stored_view(const tg_view *view);
+/* A view that runs backwards along one axis. */
+tg_view tg_reversed_view(const tg_view *view, int32_t axis);
+/* Adds cells of one real value at both ends of an axis. It is the view itself if there are none. */
+tg_view tg_build_padded(tg_builder *builder, const tg_view *view, int32_t axis, int64_t before, int64_t after,
+                        double real);
+
+/* The type of value in which a map computes on a tensor: F32 if it is float or has a scale, and else S32 or S64. */
+tg_type tg_working_type(const tg_tensor_info *info);
+/* Loads real values as F32, or plain integers and booleans in their working type. */
+int32_t tg_map_load_value(tg_map_builder *map, const tg_view *input);
+/* Ends a map by storing such a value in a new tensor for `output->info`. An integer wraps to the output's width. */
+void tg_map_finish(tg_map_builder *map, int32_t value, tg_view *output);
+/* Likewise for a centred value, which saturates. */
+void tg_map_finish_centred(tg_map_builder *map, int32_t value, tg_bounds bounds, tg_view *output);
+/* opcode(a, constant), in the type of a. */
+int32_t tg_map_with(tg_map_builder *map, tg_map_opcode opcode, int32_t a, double constant);
+
 /* Checks the types of a sum of products as include/tegula/ops/convolution.h gives them, and chooses the output's type
  * and quantization. `bias` may be NULL or empty; `channel_axis` is the weights' axis of output channels. */
 tg_status tg_describe_product(const tg_tensor_info *input, const tg_tensor_info *weights, int32_t channel_axis,
