@@ -4,10 +4,6 @@
 #define QUOTE(name) #name
 #define NAME_OF(target) QUOTE(target)
 
-__attribute__((weak)) tg_cpu_prepare TG_PER_UNIT(tg_prepare_pool), TG_PER_UNIT(tg_prepare_map),
-    TG_PER_UNIT(tg_prepare_reduce), TG_PER_UNIT(tg_prepare_normalize), TG_PER_UNIT(tg_prepare_copy),
-    TG_PER_UNIT(tg_prepare_gather), TG_PER_UNIT(tg_prepare_resize);
-
 const tg_cpu_target TG_PER_TARGET(tg_cpu_target) = {
     .name = NAME_OF(TG_TARGET),
     .byte_type = TG_U8,

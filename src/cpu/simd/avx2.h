@@ -70,6 +70,69 @@ TG_INLINE vi vi_load_s16(const void *from)
     return (vi)_mm256_cvtepi16_epi32(_mm_loadu_si128(from));
 }
 
+TG_INLINE vf vf_load_f16(const void *from)
+{
+    return _mm256_cvtph_ps(_mm_loadu_si128(from));
+}
+
+TG_INLINE void vf_store_f16(void *to, vf value)
+{
+    _mm_storeu_si128(to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+
+TG_INLINE vf vf_max(vf a, vf b)
+{
+    return (vf)((vi)_mm256_max_ps(b, a) | (vi)_mm256_cmp_ps(b, b, _CMP_UNORD_Q));
+}
+
+TG_INLINE bool vi_any(vi mask)
+{
+    return _mm256_movemask_ps((vf)mask) != 0;
+}
+
+TG_INLINE vi vi_max(vi a, vi b)
+{
+    return (vi)_mm256_max_epi32((__m256i)a, (__m256i)b);
+}
+
+TG_INLINE vi vi_zip(vi a, vi b, bool high)
+{
+    return (vi)(high ? _mm256_unpackhi_epi32((__m256i)a, (__m256i)b) : _mm256_unpacklo_epi32((__m256i)a, (__m256i)b));
+}
+
+TG_INLINE vi vi_zip_pairs(vi a, vi b, bool high)
+{
+    return (vi)(high ? _mm256_unpackhi_epi64((__m256i)a, (__m256i)b) : _mm256_unpacklo_epi64((__m256i)a, (__m256i)b));
+}
+
+TG_INLINE vb vb_pick(vb bytes, vb index)
+{
+    return (vb)_mm256_shuffle_epi8((__m256i)bytes, (__m256i)index);
+}
+
+TG_INLINE vb vb_load_sixteens(const char *const from[2])
+{
+    return (vb)_mm256_loadu2_m128i((const void *)from[1], (const void *)from[0]);
+}
+
+TG_INLINE void vb_store_sixteens(char *to, int64_t stride, vb value)
+{
+    _mm256_storeu2_m128i((void *)(to + stride), (void *)to, (__m256i)value);
+}
+
+TG_INLINE vb vb_look_up(const uint8_t *table, vb index)
+{
+    /* The saturating sum sets the top bit, which picks 0, of every index that belongs to another 16 entries. */
+    vb halves[2] = {{0}, {0}};
+    TG_UNROLL
+    for (int i = 0; i < 128; i += 16) {
+        const vb at = (vb)_mm256_adds_epu8((__m256i)((index & 0x7f) - (uint8_t)i), _mm256_set1_epi8(0x70));
+        halves[0] |= vb_pick((vb)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + i))), at);
+        halves[1] |= vb_pick((vb)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + 128 + i))), at);
+    }
+    return (vb)_mm256_blendv_epi8((__m256i)halves[0], (__m256i)halves[1], (__m256i)index);
+}
+
 TG_INLINE vb vb_min(vb a, vb b)
 {
     return (vb)_mm256_min_epu8((__m256i)a, (__m256i)b);

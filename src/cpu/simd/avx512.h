@@ -98,6 +98,104 @@ TG_INLINE vi vi_load_s16(const void *from)
     return (vi)_mm512_cvtepi16_epi32(_mm256_loadu_si256(from));
 }
 
+TG_INLINE vf vf_load_f16(const void *from)
+{
+    return _mm512_cvtph_ps(_mm256_loadu_si256(from));
+}
+
+TG_INLINE void vf_store_f16(void *to, vf value)
+{
+    _mm256_storeu_si256(to, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+
+TG_INLINE vf vf_max(vf a, vf b)
+{
+    return _mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b);
+}
+
+TG_INLINE bool vi_any(vi mask)
+{
+    return _mm512_movepi32_mask((__m512i)mask) != 0;
+}
+
+TG_INLINE vi vi_max(vi a, vi b)
+{
+    return (vi)_mm512_max_epi32((__m512i)a, (__m512i)b);
+}
+
+TG_INLINE vi vi_zip(vi a, vi b, bool high)
+{
+    return (vi)(high ? _mm512_unpackhi_epi32((__m512i)a, (__m512i)b) : _mm512_unpacklo_epi32((__m512i)a, (__m512i)b));
+}
+
+TG_INLINE vi vi_zip_pairs(vi a, vi b, bool high)
+{
+    return (vi)(high ? _mm512_unpackhi_epi64((__m512i)a, (__m512i)b) : _mm512_unpacklo_epi64((__m512i)a, (__m512i)b));
+}
+
+TG_INLINE vb vb_pick(vb bytes, vb index)
+{
+    return (vb)_mm512_shuffle_epi8((__m512i)bytes, (__m512i)index);
+}
+
+TG_INLINE vb vb_load_sixteens(const char *const from[4])
+{
+    __m512i value = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)from[0]));
+    value = _mm512_inserti32x4(value, _mm_loadu_si128((const void *)from[1]), 1);
+    value = _mm512_inserti32x4(value, _mm_loadu_si128((const void *)from[2]), 2);
+    return (vb)_mm512_inserti32x4(value, _mm_loadu_si128((const void *)from[3]), 3);
+}
+
+TG_INLINE void vb_store_sixteens(char *to, int64_t stride, vb value)
+{
+    _mm_storeu_si128((void *)to, _mm512_castsi512_si128((__m512i)value));
+    _mm_storeu_si128((void *)(to + stride), _mm512_extracti32x4_epi32((__m512i)value, 1));
+    _mm_storeu_si128((void *)(to + 2 * stride), _mm512_extracti32x4_epi32((__m512i)value, 2));
+    _mm_storeu_si128((void *)(to + 3 * stride), _mm512_extracti32x4_epi32((__m512i)value, 3));
+}
+
+/* Most of these CPUs, but not all, also have VBMI. It is for functions that are marked so, and chosen at run time. */
+#define TG_BYTE_PERMUTES __attribute__((target("avx512vbmi")))
+
+TG_INLINE bool has_byte_permutes(void)
+{
+    return __builtin_cpu_supports("avx512vbmi");
+}
+
+TG_BYTE_PERMUTES TG_INLINE vb vb_permute_where(vb bytes, vb index, vmask mask, vb fill)
+{
+    return (vb)_mm512_mask_permutexvar_epi8((__m512i)fill, mask, (__m512i)index, (__m512i)bytes);
+}
+
+TG_BYTE_PERMUTES TG_INLINE vb vb_look_up_whole(const vb table[4], vb index)
+{
+    const __m512i low = _mm512_permutex2var_epi8((__m512i)table[0], (__m512i)index, (__m512i)table[1]);
+    const __m512i high = _mm512_permutex2var_epi8((__m512i)table[2], (__m512i)index, (__m512i)table[3]);
+    return (vb)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)index), low, high);
+}
+
+TG_INLINE void vb_store_where(void *to, vmask mask, vb value)
+{
+    _mm512_mask_storeu_epi8(to, mask, (__m512i)value);
+}
+
+TG_INLINE vb vb_look_up(const uint8_t *table, vb index)
+{
+    /* Each 16-bit lane looks up the pair of entries that holds its own, first for its low byte and then for its high.
+     */
+    __m512i pairs[2];
+    TG_UNROLL
+    for (int i = 0; i < 2; i++) {
+        const __m512i byte = i ? _mm512_srli_epi16((__m512i)index, 8) : (__m512i)index, at = _mm512_srli_epi16(byte, 1);
+        const __m512i low = _mm512_permutex2var_epi16(_mm512_loadu_si512(table), at, _mm512_loadu_si512(table + 64));
+        const __m512i high =
+            _mm512_permutex2var_epi16(_mm512_loadu_si512(table + 128), at, _mm512_loadu_si512(table + 192));
+        pairs[i] = _mm512_mask_blend_epi16(_mm512_test_epi16_mask(byte, _mm512_set1_epi16(0x80)), low, high);
+    }
+    const vb at = (index & 1) + (vb)_mm512_set4_epi32(0x0e0e0c0c, 0x0a0a0808, 0x06060404, 0x02020000);
+    return (vb)_mm512_mask_shuffle_epi8((__m512i)vb_pick((vb)pairs[0], at), 0xaaaaaaaaaaaaaaaaU, pairs[1], (__m512i)at);
+}
+
 TG_INLINE vb vb_min(vb a, vb b)
 {
     return (vb)_mm512_min_epu8((__m512i)a, (__m512i)b);

@@ -76,6 +76,54 @@ TG_INLINE vi vi_load_s16(const void *from)
     return vmovl_s16((int16x4_t)vld1_u8(from));
 }
 
+TG_INLINE vf vf_load_f16(const void *from)
+{
+    return vcvt_f32_f16((float16x4_t)vld1_u8(from));
+}
+
+TG_INLINE void vf_store_f16(void *to, vf value)
+{
+    vst1_u8(to, (uint8x8_t)vcvt_f16_f32(value));
+}
+
+TG_INLINE vf vf_max(vf a, vf b)
+{
+    return vmaxq_f32(a, b);
+}
+
+TG_INLINE bool vi_any(vi mask)
+{
+    return vminvq_s32(mask) != 0;
+}
+
+TG_INLINE vi vi_max(vi a, vi b)
+{
+    return vmaxq_s32(a, b);
+}
+
+TG_INLINE vi vi_zip(vi a, vi b, bool high)
+{
+    return high ? vzip2q_s32(a, b) : vzip1q_s32(a, b);
+}
+
+TG_INLINE vi vi_zip_pairs(vi a, vi b, bool high)
+{
+    return (vi)(high ? vzip2q_s64((int64x2_t)a, (int64x2_t)b) : vzip1q_s64((int64x2_t)a, (int64x2_t)b));
+}
+
+TG_INLINE vb vb_pick(vb bytes, vb index)
+{
+    return vqtbl1q_u8(bytes, index);
+}
+
+TG_INLINE vb vb_look_up(const uint8_t *table, vb index)
+{
+    vb found = vqtbl4q_u8(vld1q_u8_x4(table), index);
+    found = vqtbx4q_u8(found, vld1q_u8_x4(table + 64), index - 64);
+    found = vqtbx4q_u8(found, vld1q_u8_x4(table + 128), index - 128);
+    return vqtbx4q_u8(found, vld1q_u8_x4(table + 192), index - 192);
+}
+
 TG_INLINE vb vb_min(vb a, vb b)
 {
     return vminq_u8(a, b);

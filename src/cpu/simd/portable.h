@@ -6,8 +6,10 @@
 
 #define TG_VECTOR_BYTES 16
 #define TG_REGISTERS 16
+#define TG_NO_PICK
 
 #include "cpu/simd/unmasked.h"
+#include "tensor/types.h"
 
 /* Returns the vector of `type` whose lane `i` is `expression`. */
 #define RETURN_LANES(type, expression)                            \
@@ -82,6 +84,50 @@ TG_INLINE vi vi_load_u16(const void *from)
 TG_INLINE vi vi_load_s16(const void *from)
 {
     return (vi_load_u16(from) ^ 0x8000) - 0x8000;
+}
+
+TG_INLINE vf vf_load_f16(const void *from)
+{
+    const vi halves = vi_load_u16(from);
+    RETURN_LANES(vf, tg_f16_to_float((uint16_t)halves[i]));
+}
+
+TG_INLINE void vf_store_f16(void *to, vf value)
+{
+    uint16_t halves[TG_LANES];
+    for (int i = 0; i < TG_LANES; i++)
+        halves[i] = tg_float_to_f16(value[i]);
+    memcpy(to, halves, sizeof halves);
+}
+
+TG_INLINE vf vf_max(vf a, vf b)
+{
+    return (vf)((vi)vf_at_least(a, b) | (b != b)); /* NOLINT(misc-redundant-expression): all ones is a NaN */
+}
+
+TG_INLINE bool vi_any(vi mask)
+{
+    return (mask[0] | mask[1] | mask[2] | mask[3]) != 0;
+}
+
+TG_INLINE vi vi_max(vi a, vi b)
+{
+    return vi_select(a > b, a, b);
+}
+
+TG_INLINE vi vi_zip(vi a, vi b, bool high)
+{
+    return high ? __builtin_shufflevector(a, b, 2, 6, 3, 7) : __builtin_shufflevector(a, b, 0, 4, 1, 5);
+}
+
+TG_INLINE vi vi_zip_pairs(vi a, vi b, bool high)
+{
+    return high ? __builtin_shufflevector(a, b, 2, 3, 6, 7) : __builtin_shufflevector(a, b, 0, 1, 4, 5);
+}
+
+TG_INLINE vb vb_look_up(const uint8_t *table, vb index)
+{
+    RETURN_LANES(vb, table[index[i]]);
 }
 
 TG_INLINE vb vb_min(vb a, vb b)

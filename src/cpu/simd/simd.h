@@ -11,6 +11,13 @@
  *   vf_sqrt, vf_round, vf_floor       exact; vf_round goes half to even
  *   vi_round                          half to even; the result must fit
  *   vi_load_u8, _s8, _u16, _s16       TG_LANES narrow integers, widened
+ *   vf_load_f16, vf_store_f16         TG_LANES half floats
+ *   vf_max, vi_max                    the larger; a NaN on either side passes through
+ *   vi_any(mask)                      whether a comparison holds in some lane
+ *   vi_zip, vi_zip_pairs              like vb_zip, for 4 and 8 bytes
+ *   vb_load_sixteens(pointers)        each 16 bytes from a place of their own; vb_store_sixteens puts them a stride
+ * apart vb_pick(bytes, index)             picks within each 16 bytes, and 0 for an index of 128; absent if TG_NO_PICK
+ *   vb_look_up(table, index)          in a table of 256 bytes
  *   vb_min, vb_max                    of unsigned bytes
  *   vb_zip, vh_zip(a, b, high)        interleave the low or high halves of each 16 bytes
  *   vb_pack(four, zero_point)         undoes two zips: adds the zero point and saturates to unsigned bytes

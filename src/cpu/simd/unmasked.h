@@ -32,6 +32,19 @@ TG_INLINE void vb_store_part(void *to, vb value, int64_t count)
     copy_part(to, bytes, count);
 }
 
+#if TG_VECTOR_BYTES == 16
+TG_INLINE vb vb_load_sixteens(const char *const from[1])
+{
+    return vb_load(from[0]);
+}
+
+TG_INLINE void vb_store_sixteens(char *to, int64_t stride, vb value)
+{
+    (void)stride;
+    vb_store(to, value);
+}
+#endif
+
 #define TG_MASKED_LOADS 0
 
 typedef vb vmask;

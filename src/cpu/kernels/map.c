@@ -1,0 +1,220 @@
+/* The operations of a map, each a loop over a block. */
+#include "cpu/map.h"
+#include "cpu/kernels/formulas.h"
+#include "cpu/kernels/loops.h"
+
+#define MAYBE_UNUSED __attribute__((unused))
+
+#define FUNCTION(name)                                                                        \
+    static void name(const tg_map_operation *operation, char *to, MAYBE_UNUSED const char *a, \
+                     MAYBE_UNUSED const char *b, MAYBE_UNUSED const char *c, int64_t count)
+
+/* Defines a loop that stores an expression. That may use the operation's k0 and k1, and the macros below. */
+#define LOOP(name, expression)                                                                               \
+    FUNCTION(name)                                                                                           \
+    {                                                                                                        \
+        MAYBE_UNUSED const float k0 = operation->k[0], k1 = operation->k[1];                                 \
+        MAYBE_UNUSED const vf low = vf_splat(operation->bounds.min), high = vf_splat(operation->bounds.max); \
+        TG_FOR_STEPS(i, count, TG_LANES)                                                                     \
+        vi_store(to + i * 4, (vi)(expression));                                                              \
+    }
+
+/* An argument as floats, as signed integers, and as integers that wrap. */
+#define F(argument) vf_load((argument) + i * 4)
+#define S(argument) vi_load((argument) + i * 4)
+#define U(argument) ((vu)S(argument))
+#define BOUNDED(value) vf_clamp(value, low, high)
+
+TG_INLINE vi truncate_saturating(vf x)
+{
+    const vf safe = vf_clamp(vf_select(lane_is_nan(x), (vf){0}, x), vf_splat(-0x1p31F), vf_splat(0x1.fffffep30F));
+    return __builtin_convertvector(safe, vi) | ((x >= 0x1p31F) & INT32_MAX);
+}
+
+TG_INLINE vi shift_right(vi value, vu count)
+{
+    return value >> vi_select(count > 31, vi_splat(31), (vi)count);
+}
+
+/* clang-format off */
+LOOP(truncate_floats,  truncate_saturating(F(a)))
+LOOP(negate_floats,    -F(a))
+LOOP(abs_floats,       lane_magnitude(F(a)))
+LOOP(sign_floats,      vf_select(lane_magnitude(F(a)) > 0.0F, lane_with_sign_of(vf_splat(1), F(a)), F(a)))
+LOOP(scale_floats,     F(a) * k0)
+LOOP(clamp_floats,     BOUNDED(F(a)))
+LOOP(floor_floats,     vf_floor(F(a)))
+LOOP(ceil_floats,      -vf_floor(-F(a)))
+LOOP(round_floats,     vf_round(F(a)))
+LOOP(sqrt_floats,      vf_sqrt(F(a)))
+LOOP(exp_floats,       lane_exp(F(a)))
+LOOP(log_floats,       lane_log(F(a)))
+LOOP(sin_floats,       lane_sin(F(a)))
+LOOP(cos_floats,       lane_cos(F(a)))
+LOOP(tanh_floats,      lane_tanh(F(a)))
+LOOP(erf_floats,       lane_erf(F(a)))
+LOOP(logistic,         lane_logistic(F(a)))
+LOOP(gelu,             lane_gelu(F(a)))
+LOOP(hard_sigmoid,     lane_hard_sigmoid(F(a), k0, k1))
+LOOP(hard_swish,       lane_hard_swish(F(a)))
+LOOP(add_floats,       BOUNDED(F(a) + F(b)))
+LOOP(subtract_floats,  BOUNDED(F(a) - F(b)))
+LOOP(multiply_floats,  BOUNDED(F(a) * F(b)))
+LOOP(divide_floats,    BOUNDED(F(a) / F(b)))
+LOOP(floor_divide,     vf_floor(F(a) / F(b)))
+LOOP(power,            lane_power(F(a), F(b)))
+LOOP(min_floats,       lane_minimum(F(a), F(b)))
+LOOP(max_floats,       lane_maximum(F(a), F(b)))
+LOOP(weighted_sum,     vf_fma(F(a), vf_splat(k0), F(b) * k1))
+LOOP(prelu,            vf_select(F(a) < 0.0F, F(a) * F(b), F(a)))
+LOOP(atan2_floats,     lane_atan2(F(a), F(b)))
+LOOP(equal_floats,     (F(a) == F(b)) & 1)
+LOOP(unequal_floats,   (F(a) != F(b)) & 1)
+LOOP(less_floats,      (F(a) < F(b)) & 1)
+LOOP(at_most_floats,   (F(a) <= F(b)) & 1)
+LOOP(fma_floats,       BOUNDED(vf_fma(F(a), F(b), F(c))))
+
+LOOP(convert_words,    vf_from_vi(S(a)))
+LOOP(negate_words,     -U(a))
+LOOP(abs_words,        vi_max(S(a), (vi)-U(a)))
+LOOP(sign_words,       (S(a) < 0) - (S(a) > 0))
+LOOP(add_words,        U(a) + U(b))
+LOOP(subtract_words,   U(a) - U(b))
+LOOP(multiply_words,   U(a) * U(b))
+LOOP(min_words,        ~vi_max(~S(a), ~S(b)))
+LOOP(max_words,        vi_max(S(a), S(b)))
+LOOP(and_words,        S(a) & S(b))
+LOOP(or_words,         S(a) | S(b))
+LOOP(xor_words,        S(a) ^ S(b))
+LOOP(shift_words_up,   (vi)(U(a) << (U(b) & 31)) & (U(b) < 32))
+LOOP(shift_words_down, shift_right(S(a), U(b)))
+LOOP(equal_words,      (S(a) == S(b)) & 1)
+LOOP(unequal_words,    (S(a) != S(b)) & 1)
+LOOP(less_words,       (S(a) < S(b)) & 1)
+LOOP(at_most_words,    (S(a) <= S(b)) & 1)
+LOOP(select_words,     vi_select(S(a) != 0, S(b), S(c)))
+/* clang-format on */
+
+FUNCTION(fill_constant)
+{
+    const int64_t size = operation->type == TG_S64 ? 8 : 4;
+    const tg_mover fill = {.cell = size, .along = {.to = size}};
+    const void *value = operation->type == TG_F32 ? (const void *)operation->k : &operation->integer;
+    TG_PER_UNIT(tg_move)(&fill, to, value, count);
+}
+
+FUNCTION(narrow_floats)
+{
+    enum { BATCH = 256 };
+    const tg_coding coding = {(tg_type)operation->integer, 0, 1, TG_UNBOUNDED};
+    uint16_t halves[BATCH];
+    TG_FOR_STEPS(i, count, BATCH)
+    {
+        TG_PER_UNIT(tg_write_floats)(&coding, halves, a + i * 4, tg_min(count, BATCH));
+        TG_PER_UNIT(tg_read_floats)(&coding, to + i * 4, halves, tg_min(count, BATCH));
+    }
+}
+
+FUNCTION(clamp_bytes)
+{
+    const tg_byte_codings bytes = operation->bytes;
+    TG_FOR_STEPS(i, count, TG_VECTOR_BYTES)
+    {
+        const vb value = vb_max(vb_load(a + i) ^ bytes.flip[0], vb_splat(bytes.low));
+        vb_store(to + i, vb_min(value, vb_splat(bytes.high)) ^ bytes.flip[2]);
+    }
+}
+
+/* One quarter of some unsigned bytes, in the order of vb_pack, less their zero point. Under the right upper half, a
+ * byte reads as the float 2^23 + itself. */
+TG_INLINE vf centred_quarter(vb bytes, int quarter, uint8_t zero_point)
+{
+    const vh halves = (vh)vb_zip(bytes, (vb){0}, quarter / 2);
+    return (vf)vh_zip(halves, vh_splat(0x4b00), quarter % 2) - (0x1p23F + (float)zero_point);
+}
+
+TG_INLINE void join_bytes(const tg_map_operation *operation, char *to, const char *a, const char *b, int64_t count,
+                          bool multiply)
+{
+    const tg_byte_codings bytes = operation->bytes;
+    const vf k0 = vf_splat(operation->k[0]), k1 = vf_splat(operation->k[1]);
+    TG_FOR_STEPS(i, count, TG_VECTOR_BYTES)
+    {
+        const vb left = vb_load(a + i) ^ bytes.flip[0], right = vb_load(b + i) ^ bytes.flip[1];
+        vi four[4];
+        TG_UNROLL
+        for (int j = 0; j < 4; j++) {
+            const vf x = centred_quarter(left, j, bytes.zero_point[0]),
+                     y = centred_quarter(right, j, bytes.zero_point[1]);
+            four[j] = vi_round(multiply ? x * y * k0 : vf_fma(x, k0, y * k1));
+        }
+        const vb value = vb_max(vb_pack(four, vh_splat(bytes.zero_point[2])), vb_splat(bytes.low));
+        vb_store(to + i, vb_min(value, vb_splat(bytes.high)) ^ bytes.flip[2]);
+    }
+}
+
+FUNCTION(add_bytes)
+{
+    join_bytes(operation, to, a, b, count, false);
+}
+
+FUNCTION(multiply_bytes)
+{
+    join_bytes(operation, to, a, b, count, true);
+}
+
+tg_map_function *TG_PER_UNIT(tg_map_function_for)(int32_t opcode, tg_type type)
+{
+    /* For F32 and for S32. */
+    static tg_map_function *const functions[TG_MAP_FUNCTION_COUNT][2] = {
+        [TG_MAP_CONVERT] = {truncate_floats, convert_words},
+        [TG_MAP_NARROW] = {narrow_floats},
+        [TG_MAP_NEGATE] = {negate_floats, negate_words},
+        [TG_MAP_ABS] = {abs_floats, abs_words},
+        [TG_MAP_SIGN] = {sign_floats, sign_words},
+        [TG_MAP_SCALE] = {scale_floats},
+        [TG_MAP_CLAMP] = {clamp_floats},
+        [TG_MAP_FLOOR] = {floor_floats},
+        [TG_MAP_CEIL] = {ceil_floats},
+        [TG_MAP_ROUND] = {round_floats},
+        [TG_MAP_SQRT] = {sqrt_floats},
+        [TG_MAP_EXP] = {exp_floats},
+        [TG_MAP_LOG] = {log_floats},
+        [TG_MAP_SIN] = {sin_floats},
+        [TG_MAP_COS] = {cos_floats},
+        [TG_MAP_TANH] = {tanh_floats},
+        [TG_MAP_ERF] = {erf_floats},
+        [TG_MAP_LOGISTIC] = {logistic},
+        [TG_MAP_GELU] = {gelu},
+        [TG_MAP_HARD_SIGMOID] = {hard_sigmoid},
+        [TG_MAP_HARD_SWISH] = {hard_swish},
+        [TG_MAP_ADD] = {add_floats, add_words},
+        [TG_MAP_SUBTRACT] = {subtract_floats, subtract_words},
+        [TG_MAP_MULTIPLY] = {multiply_floats, multiply_words},
+        [TG_MAP_DIVIDE] = {divide_floats},
+        [TG_MAP_FLOOR_DIVIDE] = {floor_divide},
+        [TG_MAP_POWER] = {power},
+        [TG_MAP_MIN] = {min_floats, min_words},
+        [TG_MAP_MAX] = {max_floats, max_words},
+        [TG_MAP_WEIGHTED_SUM] = {weighted_sum},
+        [TG_MAP_PRELU] = {prelu},
+        [TG_MAP_ATAN2] = {atan2_floats},
+        [TG_MAP_AND] = {NULL, and_words},
+        [TG_MAP_OR] = {NULL, or_words},
+        [TG_MAP_XOR] = {NULL, xor_words},
+        [TG_MAP_SHIFT_LEFT] = {NULL, shift_words_up},
+        [TG_MAP_SHIFT_RIGHT] = {NULL, shift_words_down},
+        [TG_MAP_EQUAL] = {equal_floats, equal_words},
+        [TG_MAP_NOT_EQUAL] = {unequal_floats, unequal_words},
+        [TG_MAP_LESS] = {less_floats, less_words},
+        [TG_MAP_LESS_EQUAL] = {at_most_floats, at_most_words},
+        [TG_MAP_FMA] = {fma_floats},
+        [TG_MAP_SELECT] = {select_words, select_words},
+        [TG_MAP_BYTE_CLAMP] = {clamp_bytes},
+        [TG_MAP_BYTE_SUM] = {add_bytes},
+        [TG_MAP_BYTE_PRODUCT] = {multiply_bytes},
+    };
+    if (opcode == TG_MAP_CONSTANT)
+        return fill_constant;
+    return type == TG_S64 ? NULL : functions[opcode][type == TG_S32];
+}

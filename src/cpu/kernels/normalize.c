@@ -1,0 +1,212 @@
+/* The inner loop of normalize. Each pass goes over all the rows of a call, so that short rows overlap in time. */
+#include "cpu/normalize.h"
+#include "cpu/kernels/formulas.h"
+#include "cpu/kernels/loops.h"
+
+/* Integer lanes are emptied into 64 bits before they can overflow, also when added to one another. */
+enum { STRETCH = 1024 };
+
+/* What becomes of each x of a row: (x - first - second) * factor + addend. */
+typedef struct row_terms {
+    float first, second, factor, addend;
+} row_terms;
+
+/* Runs `body` on each vector of a row. In it, `i` is the position and `n` the number of elements, which is a constant
+ * for all but the last vector. */
+#define FOR_VECTORS(begin, end, ...)                   \
+    do {                                               \
+        int64_t i = (begin);                           \
+        for (; i + TG_LANES <= (end); i += TG_LANES) { \
+            const int64_t n = TG_LANES;                \
+            __VA_ARGS__;                               \
+        }                                              \
+        if (i < (end)) {                               \
+            const int64_t n = (end)-i;                 \
+            __VA_ARGS__;                               \
+        }                                              \
+    } while (0)
+
+TG_INLINE vf load(const float *from, int64_t count)
+{
+    return __builtin_constant_p(count) ? vf_load(from) : vf_load_part(from, count);
+}
+
+TG_INLINE void store(float *to, vf value, int64_t count)
+{
+    if (__builtin_constant_p(count))
+        vf_store(to, value);
+    else
+        vf_store_part(to, value, count);
+}
+
+/* With `fill` in the lanes from `count` on. */
+TG_INLINE vf keep(vf value, int64_t count, float fill)
+{
+    return __builtin_constant_p(count) ? value : vf_select(vi_lane_numbers() < (int32_t)count, value, vf_splat(fill));
+}
+
+TG_INLINE float sum_of_lanes(vf value)
+{
+    TG_UNROLL
+    for (int shift = 0; shift < __builtin_ctz(TG_LANES); shift++)
+        value += (vf)vi_exchange((vi)value, 1 << shift);
+    return value[0];
+}
+
+TG_INLINE int64_t sum_of_integer_lanes(vi value)
+{
+    TG_UNROLL
+    for (int shift = 0; shift < __builtin_ctz(TG_LANES); shift++)
+        value += vi_exchange(value, 1 << shift);
+    return value[0];
+}
+
+/* Softmax. */
+
+/* The element that has the largest exponential. It may miss a NaN, which spoils the total anyway. */
+static float peak_of(const float *row, int64_t length, float sign)
+{
+    vf peak = vf_splat(-INFINITY), other = peak;
+    FOR_VECTORS(0, length, {
+        const vf larger = vf_at_least(other, keep(load(row + i, n) * sign, n, -INFINITY));
+        other = peak;
+        peak = larger;
+    });
+    peak = vf_at_least(peak, other);
+    TG_UNROLL
+    for (int shift = 0; shift < __builtin_ctz(TG_LANES); shift++)
+        peak = vf_at_least(peak, (vf)vi_exchange((vi)peak, 1 << shift));
+    return peak[0] * sign;
+}
+
+TG_INLINE vf store_exponentials(float *to, const float *from, int64_t count, float peak, float slope)
+{
+    const vf exponentials = lane_exp_of_negative((load(from, count) - peak) * slope);
+    store(to, exponentials, count);
+    return keep(exponentials, count, 0);
+}
+
+/* Stores the exponentials, and returns their total. */
+static float exponentiate(float *to, const float *from, int64_t length, float peak, float slope)
+{
+    vf total = {0};
+    for (int64_t first = 0; first < length; first += STRETCH) {
+        vf sum = {0};
+        FOR_VECTORS(first, tg_min(first + STRETCH, length),
+                    sum += store_exponentials(to + i, from + i, n, peak, slope));
+        total += sum;
+    }
+    return sum_of_lanes(total);
+}
+
+static float exponentiate_exactly(float *to, const float *from, int64_t length, float peak, float slope)
+{
+    int64_t total_units = 0, total_fine = 0;
+    for (int64_t first = 0; first < length; first += STRETCH) {
+        vi units = {0}, fine = {0}, more;
+        FOR_VECTORS(first, tg_min(first + STRETCH, length), {
+            units += lane_softmax_units(store_exponentials(to + i, from + i, n, peak, slope), &more);
+            fine += more;
+        });
+        total_units += sum_of_integer_lanes(units);
+        total_fine += sum_of_integer_lanes(fine);
+    }
+    return lane_softmax_total(total_units, total_fine)[0];
+}
+
+/* Layer, RMS and L2 normalization. */
+
+/* The sum of a row's distances from `centre`, or of their squares. */
+TG_INLINE float sum_about(const float *row, int64_t length, float centre, bool squares)
+{
+    vf total = {0};
+    for (int64_t first = 0; first < length; first += STRETCH) {
+        vf sum = {0}, other = {0};
+        FOR_VECTORS(first, tg_min(first + STRETCH, length), {
+            const vf x = keep(load(row + i, n) - centre, n, 0), more = squares ? vf_muladd(x, x, other) : other + x;
+            other = sum;
+            sum = more;
+        });
+        total += sum + other;
+    }
+    return sum_of_lanes(total);
+}
+
+static void sum_exactly(const float *row, int64_t length, int64_t *sum, int64_t *squares)
+{
+    *sum = *squares = 0;
+    for (int64_t first = 0; first < length; first += STRETCH) {
+        vi sums = {0};
+        vu low = {0}, high = {0};
+        FOR_VECTORS(first, tg_min(first + STRETCH, length), {
+            const vi x = vi_round(load(row + i, n));
+            sums += x;
+            low += (vu)x * (vu)x & 0xffff;
+            high += (vu)x * (vu)x >> 16;
+        });
+        *sum += sum_of_integer_lanes(sums);
+        *squares += sum_of_integer_lanes((vi)low) + sum_of_integer_lanes((vi)high) * 0x10000;
+    }
+}
+
+static row_terms spread_terms(const tg_normalizer *normalizer, const float *row)
+{
+    const tg_normalize_function function = normalizer->step.function;
+    const int64_t length = normalizer->length;
+    vf whole = {0}, fraction = {0}, squares, mean_square;
+    if (normalizer->quantized) {
+        int64_t sum, exact_squares;
+        sum_exactly(row, length, &sum, &exact_squares);
+        squares = vf_splat((float)exact_squares);
+        mean_square = function == TG_NORMALIZE_LAYER
+                          ? lane_integer_variance(sum, exact_squares, length, &whole, &fraction)
+                          : lane_integer_mean(exact_squares, length);
+    } else {
+        if (function == TG_NORMALIZE_LAYER)
+            whole = vf_splat(sum_about(row, length, 0, false) / (float)length);
+        squares = vf_splat(sum_about(row, length, whole[0], true));
+        mean_square = vf_splat(squares[0] / (float)length);
+    }
+    const float scale = normalizer->input_scale, epsilon = normalizer->step.epsilon;
+    const vf factor = function == TG_NORMALIZE_L2 ? lane_l2_factor(squares, scale, epsilon)
+                                                  : lane_rms_factor(mean_square, scale, epsilon);
+    return (row_terms){whole[0], fraction[0], factor[0], 0};
+}
+
+static void apply(const tg_normalizer *normalizer, float *to, const float *from, row_terms terms)
+{
+    const float *scale = normalizer->scale, *shift = normalizer->shift;
+    const int64_t length = normalizer->length;
+    FOR_VECTORS(0, length, {
+        vf y = (load(from + i, n) - terms.first - terms.second) * terms.factor + terms.addend;
+        if (scale)
+            y *= load(scale + i, n);
+        if (shift)
+            y += load(shift + i, n);
+        store(to + i, y, n);
+    });
+}
+
+void TG_PER_UNIT(tg_normalize_rows)(const tg_normalizer *normalizer, float *to, int64_t to_stride, const float *from,
+                                    int64_t from_stride, int64_t rows)
+{
+    const tg_normalize_function function = normalizer->step.function;
+    const int64_t length = normalizer->length;
+    const float slope = normalizer->step.beta * normalizer->input_scale;
+    const bool exponential = function <= TG_NORMALIZE_LOG_SOFTMAX;
+    row_terms terms[TG_NORMALIZE_MAX_ROWS];
+    for (int64_t i = 0; i < rows; i++)
+        terms[i] = exponential ? (row_terms){peak_of(from + i * from_stride, length, slope < 0 ? -1 : 1), 0, slope, 0}
+                               : spread_terms(normalizer, from + i * from_stride);
+    for (int64_t i = 0; exponential && i < rows; i++) {
+        const float total = (normalizer->quantized ? exponentiate_exactly : exponentiate)(
+            to + i * to_stride, from + i * from_stride, length, terms[i].first, slope);
+        if (function == TG_NORMALIZE_SOFTMAX)
+            terms[i] = (row_terms){.factor = 1 / total};
+        else
+            terms[i].addend = -lane_log(vf_splat(total))[0];
+    }
+    for (int64_t i = 0; i < rows; i++)
+        apply(normalizer, to + i * to_stride,
+              function == TG_NORMALIZE_SOFTMAX ? to + i * to_stride : from + i * from_stride, terms[i]);
+}

@@ -1,0 +1,166 @@
+/* The operations of a map that have no vector loop. */
+#include <string.h>
+
+#include "cpu/map.h"
+#include "cpu/scalars.h"
+
+/* Each works on a few elements at a time, widened to 64 bits. */
+enum { BATCH = 64 };
+
+/* Converts to one of a map's three types, wrapping. */
+static void put(tg_type type, char *to, const int64_t *values, int64_t count)
+{
+    if (type == TG_S64) {
+        memcpy(to, values, (size_t)count * sizeof *values);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        if (type == TG_F32)
+            memcpy(to + i * 4, &(float){(float)values[i]}, 4);
+        else
+            memcpy(to + i * 4, &(uint32_t){(uint32_t)values[i]}, 4);
+    }
+}
+
+static float float_at(const char *values, int64_t index)
+{
+    float value;
+    memcpy(&value, values + index * 4, sizeof value);
+    return value;
+}
+
+static float float_remainder(float a, float b, bool sign_of_b)
+{
+    const float rest = fmodf(a, b);
+    return sign_of_b && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+static void run_on_floats(const tg_map_operation *operation, char *to, const char *a, const char *b, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) {
+        if (operation->opcode == TG_MAP_CONVERT)
+            tg_write_integer(TG_S64, to, i, tg_read_integer(TG_F32, a, i));
+        else
+            memcpy(to + i * 4,
+                   &(float){float_remainder(float_at(a, i), float_at(b, i), operation->opcode == TG_MAP_MODULO)}, 4);
+    }
+}
+
+static int64_t negate(int64_t a)
+{
+    return (int64_t)(0 - (uint64_t)a);
+}
+
+static int64_t quotient(int64_t a, int64_t b)
+{
+    return b == 0 ? 0 : b == -1 ? negate(a) : a / b;
+}
+
+static int64_t truncated_rest(int64_t a, int64_t b)
+{
+    return b == 0 || b == -1 ? 0 : a % b;
+}
+
+/* Whether truncating a / b goes up. */
+static bool rounds_up(int64_t a, int64_t b)
+{
+    return (a < 0) != (b < 0) && truncated_rest(a, b) != 0;
+}
+
+/* A negative exponent gives the reciprocal, truncated. */
+static int64_t power(int64_t base, int64_t exponent)
+{
+    if (exponent < 0 && base != 1 && base != -1)
+        return 0;
+    uint64_t result = 1, square = (uint64_t)base;
+    for (uint64_t bits = (uint64_t)exponent; bits; bits >>= 1, square *= square)
+        result *= bits & 1 ? square : 1;
+    return (int64_t)result;
+}
+
+#define EACH(expression)                \
+    for (int64_t i = 0; i < count; i++) \
+        x[i] = (int64_t)(expression);   \
+    break
+
+/* Leaves the results in `x`. */
+static void compute(int32_t opcode, int64_t *x, const int64_t *y, int64_t count)
+{
+    switch (opcode) {
+    case TG_MAP_NEGATE: EACH(negate(x[i]));
+    case TG_MAP_ABS: EACH(x[i] < 0 ? negate(x[i]) : x[i]);
+    case TG_MAP_SIGN: EACH((x[i] > 0) - (x[i] < 0));
+    case TG_MAP_ADD: EACH((uint64_t)x[i] + (uint64_t)y[i]);
+    case TG_MAP_SUBTRACT: EACH((uint64_t)x[i] - (uint64_t)y[i]);
+    case TG_MAP_MULTIPLY: EACH((uint64_t)x[i] * (uint64_t)y[i]);
+    case TG_MAP_DIVIDE: EACH(quotient(x[i], y[i]));
+    case TG_MAP_FLOOR_DIVIDE: EACH(quotient(x[i], y[i]) - rounds_up(x[i], y[i]));
+    case TG_MAP_REMAINDER: EACH(truncated_rest(x[i], y[i]));
+    case TG_MAP_MODULO: EACH(truncated_rest(x[i], y[i]) + (rounds_up(x[i], y[i]) ? y[i] : 0));
+    case TG_MAP_POWER: EACH(power(x[i], y[i]));
+    case TG_MAP_MIN: EACH(tg_min(x[i], y[i]));
+    case TG_MAP_MAX: EACH(tg_max(x[i], y[i]));
+    case TG_MAP_AND: EACH(x[i] & y[i]);
+    case TG_MAP_OR: EACH(x[i] | y[i]);
+    case TG_MAP_XOR: EACH(x[i] ^ y[i]);
+    case TG_MAP_SHIFT_LEFT: EACH((uint64_t)y[i] > 63 ? 0 : (uint64_t)x[i] << y[i]);
+    case TG_MAP_SHIFT_RIGHT: EACH(x[i] >> ((uint64_t)y[i] > 63 ? 63 : y[i]));
+    case TG_MAP_EQUAL: EACH(x[i] == y[i]);
+    case TG_MAP_NOT_EQUAL: EACH(x[i] != y[i]);
+    case TG_MAP_LESS: EACH(x[i] < y[i]);
+    case TG_MAP_LESS_EQUAL: EACH(x[i] <= y[i]);
+    default: break;
+    }
+}
+
+static tg_type result_type(const tg_map_operation *operation)
+{
+    if (operation->opcode == TG_MAP_CONVERT)
+        return (tg_type)operation->integer;
+    return operation->opcode >= TG_MAP_EQUAL && operation->opcode <= TG_MAP_LESS_EQUAL ? TG_S32 : operation->type;
+}
+
+static void select_longs(char *to, const char *a, const char *b, const char *c, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + i * 8, (memcmp(a + i * 4, &(int32_t){0}, 4) != 0 ? b : c) + i * 8, 8);
+}
+
+void tg_map_scalar(const tg_map_operation *operation, char *to, const char *a, const char *b, const char *c,
+                   int64_t count)
+{
+    const bool is_load = operation->opcode == TG_MAP_LOAD;
+    const tg_type source = is_load ? operation->coding.type : operation->type, result = result_type(operation);
+    if (source == TG_F32) {
+        run_on_floats(operation, to, a, b, count);
+        return;
+    }
+    if (operation->opcode == TG_MAP_SELECT) {
+        select_longs(to, a, b, c, count);
+        return;
+    }
+    const int64_t size = (int64_t)tg_type_size(source), result_size = (int64_t)tg_type_size(result);
+    for (int64_t first = 0; first < count; first += BATCH) {
+        const int64_t batch = tg_min(BATCH, count - first);
+        int64_t x[BATCH], y[BATCH];
+        tg_widen_integers(source, x, a + first * size, batch);
+        if (operation->opcode >= TG_MAP_ADD)
+            tg_widen_integers(source, y, b + first * size, batch);
+        for (int64_t i = 0; is_load && i < batch; i++)
+            y[i] = operation->coding.zero_point;
+        compute(is_load ? TG_MAP_SUBTRACT : operation->opcode, x, y, batch);
+        put(result, to + first * result_size, x, batch);
+    }
+}
+
+void tg_map_scalar_store(const tg_map_operation *operation, char *to, const char *a, const char *b, const char *c,
+                         int64_t count)
+{
+    (void)b, (void)c;
+    for (int64_t i = 0; i < count; i++) {
+        if (operation->type == TG_F32)
+            tg_store_float(&operation->coding, to, i, float_at(a, i));
+        else
+            tg_store_integer(&operation->coding, to, i, tg_read_integer(operation->type, a, i));
+    }
+}

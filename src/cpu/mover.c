@@ -1,0 +1,172 @@
+#include "cpu/mover.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_TILE_BYTES = 1024,
+    MAX_SOURCES = 16,
+    MIN_SHUFFLED_CELLS = 512, /* fewer are moved sooner than a table is made */
+    NOWHERE = 128,
+};
+
+/* The offsets of each byte of a tile, by rising destination. */
+typedef struct tile {
+    const tg_cpu_unit *unit;
+    int32_t count;
+    int32_t to[MAX_TILE_BYTES], from[MAX_TILE_BYTES];
+    int32_t from_end;
+} tile;
+
+int64_t tg_mover_step_bytes(const tg_mover *mover)
+{
+    int64_t bytes = mover->cell;
+    for (int32_t i = 0; i < mover->across_count; i++)
+        bytes *= mover->across[i].size;
+    return bytes;
+}
+
+static int by_destination(const void *a, const void *b)
+{
+    const int64_t left = ((const tg_move_axis *)a)->to, right = ((const tg_move_axis *)b)->to;
+    return (left > right) - (left < right);
+}
+
+/* False if the destinations do not rise, the offsets are too large, or the source is narrower than a window. */
+static bool list_bytes(const tg_mover *mover, int64_t period, tile *bytes)
+{
+    tg_move_axis axes[TG_MOVER_MAX_ACROSS + 2] = {{mover->cell, 1, 1}, {period, mover->along.to, mover->along.from}};
+    memcpy(axes + 2, mover->across, sizeof mover->across);
+    qsort(axes + 1, (size_t)mover->across_count + 1, sizeof *axes, by_destination);
+
+    int64_t from_begin = 0;
+    bytes->count = bytes->from_end = 1;
+    bytes->to[0] = bytes->from[0] = 0;
+    for (const tg_move_axis *axis = axes; axis < axes + mover->across_count + 2; axis++) {
+        const int32_t known = bytes->count;
+        if (axis->size == 1)
+            continue;
+        if (axis->to <= bytes->to[known - 1] || tg_max(axis->to, llabs(axis->from)) * axis->size > INT32_MAX / 8)
+            return false;
+        for (; bytes->count < known * axis->size; bytes->count++) {
+            bytes->to[bytes->count] = bytes->to[bytes->count - known] + (int32_t)axis->to;
+            bytes->from[bytes->count] = bytes->from[bytes->count - known] + (int32_t)axis->from;
+        }
+        from_begin += tg_min(axis->from, 0) * (axis->size - 1);
+        bytes->from_end += (int32_t)(tg_max(axis->from, 0) * (axis->size - 1));
+    }
+    return bytes->from_end - from_begin >= bytes->unit->window_bytes;
+}
+
+/* The bytes of the stored vector that covers byte `first`. At the end of a run, it overlaps the one before. */
+static tg_span next_vector(const tile *bytes, int32_t first)
+{
+    const int32_t width = bytes->unit->vector_bytes;
+    int32_t end = first;
+    while (end < bytes->count && bytes->to[end] < bytes->to[first] + width)
+        end++;
+    const bool in_run = end >= width && bytes->to[end - 1] - bytes->to[end - width] == width - 1;
+    return (tg_span){in_run ? end - width : first, end};
+}
+
+/* Covers some bytes of a vector with windows, from the lowest up, and returns how many it takes. If `sources` is set,
+ * it fills in that many. */
+static int32_t cover(const tile *bytes, tg_span span, int32_t to, tg_shuffle_source *sources, int32_t source_count)
+{
+    const int32_t width = bytes->unit->window_bytes, window = (bytes->to[span.begin] - to) / width;
+    int32_t count = 0, start = 0;
+    for (int32_t covered = INT32_MIN; count <= MAX_SOURCES; count++, covered = start + width) {
+        int32_t lowest = INT32_MAX;
+        for (int64_t i = span.begin; i < span.end; i++)
+            lowest = bytes->from[i] >= covered && bytes->from[i] < lowest ? bytes->from[i] : lowest;
+        if (lowest == INT32_MAX)
+            break;
+        start = (int32_t)tg_min(lowest, bytes->from_end - width);
+        for (int32_t i = count; i < source_count; i++)
+            sources[i].offset[window] = start;
+        for (int64_t i = span.begin; sources && i < span.end; i++) {
+            if (bytes->from[i] < lowest || bytes->from[i] >= start + width)
+                continue;
+            sources[count].index[bytes->to[i] - to] = (uint8_t)(bytes->from[i] - start);
+            sources[count].mask |= UINT64_C(1) << (bytes->to[i] - to);
+            sources->stored |= sources[count].mask;
+        }
+    }
+    return count;
+}
+
+/* Counts a tile's vectors and sources, or given `sources` fills them in. False if the unit cannot shuffle it. */
+static bool tabulate(const tile *bytes, tg_shuffle *shuffle, tg_shuffle_source *sources)
+{
+    const tg_cpu_unit *unit = bytes->unit;
+    const int32_t to_fill = sources ? shuffle->sources_per_vector : 0;
+    shuffle->vector_count = 0;
+    for (tg_span vector = {0, 0}; vector.end < bytes->count; shuffle->vector_count++) {
+        vector = next_vector(bytes, (int32_t)vector.end);
+        if (vector.end - vector.begin < unit->vector_bytes && !unit->masked_stores)
+            return false;
+        const int32_t to = bytes->to[vector.begin];
+        tg_shuffle_source *own = sources ? sources + (ptrdiff_t)shuffle->vector_count * to_fill : NULL;
+        for (int32_t i = 0; i < to_fill; i++) {
+            own[i] = (tg_shuffle_source){.to = to};
+            memset(own[i].index, NOWHERE, sizeof own[i].index);
+        }
+        for (int64_t first = vector.begin; first < vector.end; first += unit->window_bytes) {
+            const tg_span window = {first, tg_min(first + unit->window_bytes, vector.end)};
+            const int32_t count = cover(bytes, window, to, own, to_fill);
+            if (count > MAX_SOURCES)
+                return false;
+            shuffle->sources_per_vector = (int32_t)tg_max(shuffle->sources_per_vector, count);
+        }
+    }
+    return true;
+}
+
+static tg_status plan_shuffle(tg_mover *mover, const tg_cpu_unit *unit, tg_region *region, tg_error *error)
+{
+    /* The shortest period in which every run of cells fills whole vectors, if that is not too long. */
+    const int64_t step_bytes = tg_mover_step_bytes(mover);
+    tg_shuffle shuffle = {.period = tg_max(unit->vector_bytes / (mover->cell & -mover->cell), 1)};
+    while (shuffle.period > mover->along.size || shuffle.period * step_bytes > MAX_TILE_BYTES)
+        shuffle.period /= 2;
+    tile bytes;
+    bytes.unit = unit;
+    if (!shuffle.period || !list_bytes(mover, shuffle.period, &bytes) || !tabulate(&bytes, &shuffle, NULL))
+        return TG_OK;
+
+    /* A load costs about as much as moving a cell. */
+    const int64_t source_count = (int64_t)shuffle.vector_count * shuffle.sources_per_vector;
+    if (source_count * (unit->vector_bytes / unit->window_bytes) >= bytes.count / mover->cell)
+        return TG_OK;
+    tg_shuffle_source *sources = tg_region_data(region, (size_t)source_count * sizeof *sources);
+    TG_ALLOCATED(sources);
+    tabulate(&bytes, &shuffle, sources);
+    shuffle.sources = sources;
+    mover->shuffle = shuffle;
+    mover->method = TG_MOVE_SHUFFLE;
+    return TG_OK;
+}
+
+static bool is_transpose(const tg_mover *mover, const tg_cpu_unit *unit)
+{
+    const int64_t cell = mover->cell;
+    const tg_move_axis a = mover->along, b = mover->across[0];
+    return mover->across_count == 1 && cell <= 8 && (cell & (cell - 1)) == 0 &&
+           ((a.to == cell && b.from == cell) || (a.from == cell && b.to == cell)) &&
+           tg_min(a.size, b.size) * cell >= 16 && tg_max(a.size, b.size) * cell >= unit->vector_bytes;
+}
+
+static bool is_long_fill(const tg_move_axis *axis, int64_t cell)
+{
+    return axis->from == 0 && axis->to == cell && axis->size * cell >= 32 && cell <= 8 && (cell & (cell - 1)) == 0;
+}
+
+tg_status tg_mover_plan(tg_mover *mover, const tg_cpu_unit *unit, int64_t total, tg_region *region, tg_error *error)
+{
+    mover->method = is_transpose(mover, unit) ? TG_MOVE_TRANSPOSE : TG_MOVE_CELLS;
+    const tg_move_axis *inner = mover->across_count ? &mover->across[mover->across_count - 1] : &mover->along;
+    if (mover->method == TG_MOVE_TRANSPOSE || is_long_fill(inner, mover->cell) || mover->cell >= unit->window_bytes ||
+        total * tg_mover_step_bytes(mover) < MIN_SHUFFLED_CELLS * mover->cell)
+        return TG_OK;
+    return plan_shuffle(mover, unit, region, error);
+}

@@ -1,0 +1,82 @@
+/* The normalize primitive. Rows that are not F32 pass through scratch memory, a batch at a time. */
+#include "cpu/normalize.h"
+
+enum { INPUT, SCALE, SHIFT };
+enum { BATCH_FLOATS = 2048 };
+
+typedef struct normalize_plan {
+    const tg_cpu_unit *unit;
+    const tg_step *step;
+    tg_normalizer normalizer;
+    tg_coding from, to;
+    int64_t batch, stage_floats;
+} normalize_plan;
+
+static const float *optional_operand(const tg_step *step, const tg_cpu_call *call, int32_t index)
+{
+    return index < step->input_count && tg_view_is_present(&step->operands[index]) ? (const float *)call->data[index]
+                                                                                   : NULL;
+}
+
+static tg_status run(const void *state, const tg_cpu_call *call)
+{
+    const normalize_plan *plan = state;
+    const tg_cpu_unit *unit = plan->unit;
+    const tg_view *input = &plan->step->operands[INPUT], *output = tg_step_output(plan->step);
+    const int64_t length = plan->normalizer.length, from_stride = tg_byte_stride(input, 0);
+    const int64_t to_stride = tg_byte_stride(output, 0), stage_stride = length * (int64_t)sizeof(float);
+    const bool reads = plan->from.type != TG_F32, writes = plan->to.type != TG_F32;
+    float *read = call->scratch, *written = read + (reads ? plan->stage_floats : 0);
+    tg_normalizer normalizer = plan->normalizer;
+    normalizer.scale = optional_operand(plan->step, call, SCALE);
+    normalizer.shift = optional_operand(plan->step, call, SHIFT);
+
+    for (int64_t row = call->rows.begin; row < call->rows.end; row += plan->batch) {
+        const int64_t rows = tg_min(plan->batch, call->rows.end - row);
+        const char *from = call->data[INPUT] + row * from_stride;
+        char *to = call->data[plan->step->input_count] + row * to_stride;
+        if (reads)
+            tg_convert_runs(unit->read_floats, &plan->from, read, stage_stride, from, from_stride, rows, length,
+                            input->stride[0] == length);
+        unit->normalize(&normalizer, writes ? written : (float *)to, writes ? length : output->stride[0],
+                        reads ? read : (const float *)from, reads ? length : input->stride[0], rows);
+        if (writes)
+            tg_convert_runs(unit->write_floats, &plan->to, to, to_stride, written, stage_stride, rows, length,
+                            output->stride[0] == length);
+    }
+    return TG_OK;
+}
+
+tg_status tg_plan_normalize(const tg_cpu_unit *unit, const tg_cpu_request *request, tg_cpu_kernel *kernel,
+                            tg_error *error)
+{
+    static const char *const names[] = {"softmax", "log_softmax", "layer_norm", "rms_norm", "l2_norm"};
+    const tg_step *step = request->step;
+    const tg_view *input = &step->operands[INPUT], *output = tg_step_output(step);
+    const int64_t length = input->info.shape[1];
+    normalize_plan *plan = TG_NEW(request->program->region, normalize_plan, 1);
+    TG_ALLOCATED(plan);
+    *plan = (normalize_plan){
+        .unit = unit,
+        .step = step,
+        .normalizer = {.step = step->normalize,
+                       .length = length,
+                       .quantized = !tg_type_is_float(input->info.type),
+                       .input_scale = tg_scale_at(&input->info, 0)},
+        .from = tg_coding_of(input),
+        .to = tg_coding_of(output),
+        .batch = tg_clamp(BATCH_FLOATS / length, 1, TG_NORMALIZE_MAX_ROWS),
+    };
+    plan->to.factor = 1 / tg_scale_at(&output->info, 0);
+    plan->stage_floats = tg_round_up(plan->batch * length, TG_WIDEST_VECTOR) + TG_WIDEST_VECTOR;
+    const int64_t stages = (input->info.type != TG_F32) + (output->info.type != TG_F32);
+    *kernel = (tg_cpu_kernel){
+        .name = names[step->normalize.function],
+        .run = run,
+        .state = plan,
+        .rows = input->info.shape[0],
+        .scratch_size = (size_t)(stages * plan->stage_floats) * sizeof(float),
+        .cycles = (double)input->info.shape[0] * (30 + (double)length * 32 / unit->vector_bytes),
+    };
+    return TG_OK;
+}
