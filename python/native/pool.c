@@ -76,7 +76,9 @@ PyObject *create_pool(PyObject *module, PyObject *model)
     if (!model_of(model))
         return NULL;
     pool *p = PyMem_Calloc(1, sizeof *p);
-    PyObject *capsule = p ? PyCapsule_New(p, pool_name, destroy_pool) : PyErr_NoMemory();
+    if (!p)
+        return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(p, pool_name, destroy_pool);
     if (!capsule) {
         PyMem_Free(p);
         return NULL;

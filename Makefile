@@ -1,0 +1,80 @@
+# Each target first installs what it needs: Debian packages, through sudo unless you are root, and Python packages in
+# .venv. The build itself is CMake's: see CMakePresets.json.
+
+JOBS := $(shell nproc)
+VENV := .venv/bin
+INSTALL := @tools/install_packages.sh
+C_FILES = $(shell find include src cli python tests bench examples -name '*.[ch]')
+
+BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf ccache opencl-c-headers \
+	libexif-dev libjansson-dev libjpeg-dev libpng-dev libstb-dev
+TEST_PACKAGES := libcmocka-dev python3-dev python3-venv g++ git dpkg-dev file graphviz pocl-opencl-icd ocl-icd-libopencl1
+CLANG_PACKAGES := clang libclang-rt-dev llvm
+aarch64_PACKAGES := qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross libcmocka-dev:arm64
+armhf_PACKAGES := qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross libcmocka-dev:armhf
+
+# The tests of packaging build the library again, which the cache makes quick.
+export CMAKE_C_COMPILER_LAUNCHER := $(shell command -v apt-get >/dev/null && echo ccache)
+export CCACHE_BASEDIR := $(CURDIR)
+
+.PHONY: demo build test test-build test-sanitize test-tsan test-aarch64 test-armhf lint format bench clean packages
+.NOTPARALLEL:
+
+demo: build
+	build/release/tegula demo
+
+build:
+	$(INSTALL) $(BUILD_PACKAGES)
+	cmake --preset release
+	cmake --build --preset release -j $(JOBS)
+
+packages:
+	$(INSTALL) $(BUILD_PACKAGES) $(TEST_PACKAGES)
+
+.venv/installed: requirements-dev.txt | packages
+	python3 -m venv .venv
+	$(VENV)/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+test-build: .venv/installed
+	cmake --preset release -DTEGULA_TESTS=ON -DTEGULA_WERROR=ON -DTEGULA_PYTHON=ON \
+		-DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
+	cmake --build --preset release -j $(JOBS)
+
+test: test-build
+	ctest --preset release -j $(JOBS)
+	PYTHONPATH="$(CURDIR)/build/release/python" $(VENV)/pytest -q -n $(JOBS) --durations 10
+
+test-sanitize test-tsan: test-%: packages
+	$(INSTALL) $(CLANG_PACKAGES)
+	cmake --preset $*
+	cmake --build --preset $* -j $(JOBS)
+	ctest --preset $* -j $(JOBS)
+
+test-aarch64 test-armhf: test-%: packages
+	$(INSTALL) $($*_PACKAGES)
+	cmake --preset $* -DTEGULA_TESTS=ON -DTEGULA_WERROR=ON
+	cmake --build --preset $* -j $(JOBS)
+	ctest --preset $* -j $(JOBS)
+
+lint: test-build
+	$(INSTALL) clang-format clang-tidy
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/ruff format --check
+	$(VENV)/ruff check
+	$(VENV)/mypy
+	$(VENV)/python tools/check_layers.py
+	$(VENV)/python tools/tidy.py build/release
+
+format: .venv/installed
+	$(INSTALL) clang-format
+	@clang-format -i $(C_FILES)
+	$(VENV)/ruff format
+
+# make bench ARGS="--suite quantized --threads 2"
+bench: test-build
+	$(VENV)/pip install --quiet --disable-pip-version-check --upgrade -r bench/requirements.txt
+	PYTHONPATH=build/release/python $(VENV)/python bench/models.py $(ARGS)
+
+clean:
+	rm -rf build .venv
