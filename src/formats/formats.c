@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "formats/tflite/tflite.h"
+
 /* More kinds than this would not fit a message. */
 enum { MOST_REFUSALS = 128 };
 
@@ -80,8 +82,12 @@ static tg_status list_refusals(const tg_module *module, tg_error *error)
 
 static tg_status read_tflite(tg_module *module, tg_error *error)
 {
+#ifndef TG_NO_TFLITE
+    return tg_tflite_read(module, error);
+#else
     (void)module;
     return TG_FAIL(TG_UNSUPPORTED, "this build of the library leaves out TFLite");
+#endif
 }
 
 static tg_status read_onnx(tg_module *module, tg_error *error)

@@ -28,7 +28,7 @@ tg_status tg_flat_check(const tg_flat_file *file, tg_error *error)
     return TG_OK;
 }
 
-const uint8_t *tg_flat_bytes(tg_flat_file *file, uint64_t position, uint64_t size)
+static inline const uint8_t *bytes_at(tg_flat_file *file, uint64_t position, uint64_t size)
 {
     if (position <= file->size && size <= file->size - position)
         return file->bytes + position;
@@ -36,14 +36,24 @@ const uint8_t *tg_flat_bytes(tg_flat_file *file, uint64_t position, uint64_t siz
     return NULL;
 }
 
-/* An unsigned number of up to eight bytes. */
 static inline uint64_t load(tg_flat_file *file, uint64_t position, size_t width)
 {
-    const uint8_t *bytes = tg_flat_bytes(file, position, width);
+    const uint8_t *bytes = bytes_at(file, position, width);
     uint64_t number = 0;
     if (bytes)
         memcpy(&number, bytes, width);
     return number;
+}
+
+tg_flat_vector tg_flat_range(tg_flat_file *file, uint64_t position, uint64_t size)
+{
+    const uint8_t *bytes = bytes_at(file, position, size);
+    return (tg_flat_vector){file, bytes, bytes ? (size_t)size : 0};
+}
+
+uint64_t tg_flat_number(tg_flat_file *file, uint64_t position, size_t width)
+{
+    return load(file, position, width);
 }
 
 /* Tables, vectors and strings are reached by an offset forward from where that offset is stored. */
@@ -58,7 +68,7 @@ static tg_flat_table table_at(tg_flat_file *file, uint64_t position)
 {
     const uint64_t directory = position - (uint64_t)(int64_t)(int32_t)load(file, position, 4);
     const uint64_t directory_size = load(file, directory, 2);
-    if (!tg_flat_bytes(file, directory, directory_size) || file->damaged)
+    if (!bytes_at(file, directory, directory_size) || file->damaged)
         return (tg_flat_table){.file = file};
     return (tg_flat_table){file, (size_t)position, (size_t)directory, (int32_t)(directory_size / 2) - 2};
 }
@@ -120,7 +130,7 @@ static tg_flat_vector vector_of(tg_flat_table table, int32_t field, size_t item_
         return (tg_flat_vector){.file = table.file};
     const uint64_t start = follow(table.file, position);
     const uint64_t count = load(table.file, start, 4);
-    const uint8_t *items = tg_flat_bytes(table.file, start + 4, count * item_size);
+    const uint8_t *items = bytes_at(table.file, start + 4, count * item_size);
     return (tg_flat_vector){table.file, items, items ? (size_t)count : 0};
 }
 

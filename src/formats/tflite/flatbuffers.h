@@ -33,8 +33,10 @@ typedef struct tg_flat_vector {
 /* Fails if anything read so far was damaged. */
 tg_status tg_flat_check(const tg_flat_file *file, tg_error *error);
 
-/* The `size` bytes at `position`; or NULL. */
-const uint8_t *tg_flat_bytes(tg_flat_file *file, uint64_t position, uint64_t size);
+/* The `size` bytes at `position`. */
+tg_flat_vector tg_flat_range(tg_flat_file *file, uint64_t position, uint64_t size);
+/* An unsigned number of up to eight bytes. */
+uint64_t tg_flat_number(tg_flat_file *file, uint64_t position, size_t width);
 
 tg_flat_table tg_flat_root(tg_flat_file *file);
 

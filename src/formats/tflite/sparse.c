@@ -122,10 +122,11 @@ static tg_status scatter(const sparse_tree *tree, size_t depth, int64_t position
     return TG_OK;
 }
 
-tg_status tg_tflite_densify(tg_flat_table sparsity, const tg_tensor_info *info, const void *values, size_t count,
-                            void *dense, tg_error *error)
+tg_status tg_tflite_expand_sparse(tg_flat_table sparsity, const tg_tensor_info *info, const void *values, size_t count,
+                                  void *dense, tg_error *error)
 {
-    sparse_tree tree = {.values = values, .value_count = count, .element_size = tg_type_size(info->type), .dense = dense};
+    sparse_tree tree = {
+        .values = values, .value_count = count, .element_size = tg_type_size(info->type), .dense = dense};
     if (!tg_tensor_elements(info))
         return TG_OK;
     TG_TRY(read_levels(sparsity, info, &tree, error));

@@ -72,9 +72,10 @@ static tg_status read_shape(tg_flat_table tensor, tg_tensor_info *info, tg_error
     return TG_OK;
 }
 
-static tg_status read_zero_points(tg_region *region, tg_flat_vector points, size_t count, tg_quantization *quant,
+static tg_status read_zero_points(tg_region *region, tg_flat_table table, size_t count, tg_quantization *quant,
                                   tg_error *error)
 {
+    const tg_flat_vector points = tg_flat_list(table, QUANT_ZERO_POINT, sizeof(int64_t));
     if (!points.count)
         return TG_OK;
     TG_REQUIRE(points.count == 1 || points.count == count, "%zu scales have %zu zero points", count, points.count);
@@ -91,18 +92,28 @@ static tg_status read_zero_points(tg_region *region, tg_flat_vector points, size
     return TG_OK;
 }
 
+/* A scale of 0 is what converters leave on plain integers. */
+static tg_status read_lone_scale(tg_flat_table table, tg_quantization *quant, tg_error *error)
+{
+    const tg_flat_vector scales = tg_flat_list(table, QUANT_SCALE, sizeof(float));
+    *quant = (tg_quantization){.scale = scales.count ? (float)tg_read_real(TG_F32, scales.items, 0) : 0};
+    return quant->scale == 0 ? TG_OK : read_zero_points(NULL, table, 1, quant, error);
+}
+
+tg_status tg_tflite_lone_scale(tg_flat_table tensor, tg_quantization *quant, tg_error *error)
+{
+    return read_lone_scale(tg_flat_child(tensor, TG_TENSOR_QUANTIZATION), quant, error);
+}
+
 static tg_status read_quantization(tg_region *region, tg_flat_table table, tg_tensor_info *info, tg_error *error)
 {
     const tg_flat_vector scales = tg_flat_list(table, QUANT_SCALE, sizeof(float));
-    const tg_flat_vector points = tg_flat_list(table, QUANT_ZERO_POINT, sizeof(int64_t));
     tg_quantization *quant = &info->quant;
-    /* Converters leave calibration figures on float tensors, and a lone scale of 0 on plain integers. */
+    /* Converters leave calibration figures on float tensors. */
     if (!scales.count || !tg_type_is_integer(info->type))
         return TG_OK;
-    if (scales.count == 1) {
-        quant->scale = (float)tg_read_real(TG_F32, scales.items, 0);
-        return quant->scale == 0 ? TG_OK : read_zero_points(region, points, 1, quant, error);
-    }
+    if (scales.count == 1)
+        return read_lone_scale(table, quant, error);
 
     /* Some published models give a bias the axis of its weights, which it does not have. */
     quant->axis = info->rank == 1 ? 0 : tg_flat_int(table, QUANT_AXIS, 0);
@@ -110,10 +121,10 @@ static tg_status read_quantization(tg_region *region, tg_flat_table table, tg_te
                "%zu scales do not fit axis %" PRId32 " of shape %s", scales.count, quant->axis,
                tg_shape_text(info).text);
     const bool aligned = (uintptr_t)scales.items % alignof(float) == 0;
-    quant->scales = aligned ? (const void *)scales.items
-                            : tg_region_copy(region, scales.items, scales.count * sizeof(float));
+    quant->scales =
+        aligned ? (const void *)scales.items : tg_region_copy(region, scales.items, scales.count * sizeof(float));
     TG_ALLOCATED(quant->scales);
-    return read_zero_points(region, points, scales.count, quant, error);
+    return read_zero_points(region, table, scales.count, quant, error);
 }
 
 tg_status tg_tflite_describe(tg_tflite_storage *storage, tg_flat_table tensor, tg_tensor_info *info, tg_error *error)
@@ -151,10 +162,7 @@ tg_status tg_tflite_buffer(const tg_tflite_storage *storage, int32_t index, tg_f
     const tg_flat_table buffer = tg_flat_table_at(storage->buffers, (size_t)index);
     const uint64_t offset = tg_flat_long(buffer, BUFFER_OFFSET), size = tg_flat_long(buffer, BUFFER_SIZE);
     /* Large models keep their data after the tables. An offset of 1 is the converter's placeholder. */
-    if (offset > 1)
-        *bytes = (tg_flat_vector){file, tg_flat_bytes(file, offset, size), (size_t)size};
-    else
-        *bytes = tg_flat_blob(buffer, BUFFER_DATA);
+    *bytes = offset > 1 ? tg_flat_range(file, offset, size) : tg_flat_blob(buffer, BUFFER_DATA);
     return tg_flat_check(file, error);
 }
 
@@ -183,6 +191,13 @@ static tg_status unpack(tg_tflite_storage *storage, stored_type stored, tg_flat_
     return TG_OK;
 }
 
+/* The graph goes through the scales later, so once is enough. */
+static tg_status check_size(const tg_tensor_info *info, tg_error *error)
+{
+    const tg_tensor_info plain = tg_shaped((tg_tensor_info){.type = info->type}, info->rank, info->shape);
+    return tg_info_check(&plain, error);
+}
+
 static tg_status read_elements(tg_tflite_storage *storage, tg_flat_table tensor, tg_tensor_info *info,
                                const void **data, tg_error *error)
 {
@@ -196,7 +211,7 @@ static tg_status read_elements(tg_tflite_storage *storage, tg_flat_table tensor,
         return TG_OK;
 
     TG_REQUIRE(tg_shape_is_known(info), "a constant has the open shape %s", tg_shape_text(info).text);
-    TG_TRY(tg_info_check(info, error));
+    TG_TRY(check_size(info, error));
     stored_type stored;
     TG_TRY(read_type(tensor, &stored, error));
     if (stored.packed_bits)
@@ -207,7 +222,8 @@ static tg_status read_elements(tg_tflite_storage *storage, tg_flat_table tensor,
         void *dense;
         TG_TRY(make_room(storage, size, &dense, error));
         *data = memset(dense, 0, size);
-        return tg_tflite_densify(sparsity, info, bytes.items, bytes.count / tg_type_size(info->type), dense, error);
+        return tg_tflite_expand_sparse(sparsity, info, bytes.items, bytes.count / tg_type_size(info->type), dense,
+                                       error);
     }
     TG_REQUIRE(bytes.count >= size, "%s of shape %s needs %zu bytes but has %zu", tg_type_name(info->type),
                tg_shape_text(info).text, size, bytes.count);
@@ -236,7 +252,8 @@ static tg_status dequantize_blocks(tg_tflite_storage *storage, tg_flat_vector te
                                    tg_tensor_info *info, const void **data, tg_error *error)
 {
     const int32_t size = tg_flat_int(blockwise, BLOCKWISE_SIZE, 0);
-    TG_SUPPORT(*data && tg_type_is_byte(info->type), "blockwise quantization of anything but constants of up to 8 bits");
+    TG_SUPPORT(*data && tg_type_is_byte(info->type),
+               "blockwise quantization of anything but constants of up to 8 bits");
     TG_REQUIRE(size > 0 && info->rank > 0 && info->shape[info->rank - 1] % size == 0,
                "blocks of %" PRId32 " do not divide the rows of shape %s", size, tg_shape_text(info).text);
     const int64_t blocks = tg_tensor_elements(info) / size;
@@ -249,7 +266,7 @@ static tg_status dequantize_blocks(tg_tflite_storage *storage, tg_flat_vector te
     const bool is_signed = info->type == TG_S8;
     const uint8_t *stored = *data;
     info->type = TG_F32;
-    TG_TRY(tg_info_check(info, error));
+    TG_TRY(check_size(info, error));
     void *memory;
     TG_TRY(make_room(storage, tg_tensor_bytes(info), &memory, error));
     float *real = memory;

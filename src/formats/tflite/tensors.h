@@ -31,6 +31,9 @@ bool tg_tflite_is_resource(tg_flat_table tensor);
 /* Describes a tensor, with the shape that it was saved with. Types narrower than a byte widen to one. */
 tg_status tg_tflite_describe(tg_tflite_storage *storage, tg_flat_table tensor, tg_tensor_info *info, tg_error *error);
 
+/* A tensor's first scale and zero point, whatever its type. */
+tg_status tg_tflite_lone_scale(tg_flat_table tensor, tg_quantization *quant, tg_error *error);
+
 /* Opens the sizes that the tensor's shape signature leaves to each run. */
 void tg_tflite_open_sizes(tg_flat_table tensor, tg_tensor_info *info);
 
@@ -43,7 +46,7 @@ tg_status tg_tflite_constant(tg_tflite_storage *storage, tg_flat_vector tensors,
                              const void **data, tg_error *error);
 
 /* Scatters the `count` stored `values` of a sparse tensor over `dense`, which is zeroed. */
-tg_status tg_tflite_densify(tg_flat_table sparsity, const tg_tensor_info *info, const void *values, size_t count,
-                            void *dense, tg_error *error);
+tg_status tg_tflite_expand_sparse(tg_flat_table sparsity, const tg_tensor_info *info, const void *values, size_t count,
+                                  void *dense, tg_error *error);
 
 #endif

@@ -1,0 +1,13 @@
+"""What several tests share."""
+
+import os
+
+import tegula
+
+# The tests of whole models run on another device with, for example, TEGULA_TEST_DEVICE=opencl.
+DEVICE = os.environ.get("TEGULA_TEST_DEVICE", "cpu")
+
+
+def load(model, **options):
+    """A model on the device under test."""
+    return tegula.Model(model, **{"device": DEVICE, "threads": 1, **options})
