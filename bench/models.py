@@ -157,7 +157,7 @@ def main() -> int:
     if missing:
         sys.exit(f"{' and '.join(missing)} must be installed, or left out of --peers: see bench/requirements.txt")
     settings = ("threads", "batch", "rounds", "peers", "fast_math", "first_answer", "busy")
-    results = machine | {name: getattr(options, name) for name in settings} | {"models": []}
+    results: dict[str, Any] = machine | {name: getattr(options, name) for name in settings} | {"models": []}
     print(report.heading(results), flush=True)
     failed = False
     for suite, case in choose_cases(options):
