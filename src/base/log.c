@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void tg_log(const tg_logger *logger, const char *format, ...)
+void tg_log_line(const tg_logger *logger, const char *format, ...)
 {
     if (!logger->write)
         return;

@@ -4,6 +4,6 @@
 #include <tegula/base.h>
 
 /* Hands one line to the caller's logger, if there is one. */
-void tg_log(const tg_logger *logger, const char *format, ...) __attribute__((cold, format(printf, 2, 3)));
+void tg_log_line(const tg_logger *logger, const char *format, ...) __attribute__((cold, format(printf, 2, 3)));
 
 #endif

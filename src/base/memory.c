@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/sizes.h"
 
 /* Blocks grow with the region, so that small models touch few pages and large ones make few calls. */
@@ -12,6 +13,12 @@ enum { SMALLEST_BLOCK = 8 << 10, LARGEST_BLOCK = 1 << 20, OBJECT_ALIGNMENT = 16 
 struct tg_region_block {
     struct tg_region_block *next;
 };
+
+tg_status tg_allocator_check(const tg_allocator *allocator, tg_error *error)
+{
+    TG_REQUIRE(!allocator || !allocator->allocate == !allocator->release, "an allocator needs both of its functions");
+    return TG_OK;
+}
 
 void *tg_allocate(const tg_allocator *allocator, size_t size)
 {

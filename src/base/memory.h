@@ -4,6 +4,9 @@
 
 #include <tegula/base.h>
 
+/* Checks that a caller's allocator, which may be NULL, has both functions or neither. */
+tg_status tg_allocator_check(const tg_allocator *allocator, tg_error *error);
+
 /* Uninitialised memory on a cache line, or NULL. `allocator` may be NULL or all zeros. */
 void *tg_allocate(const tg_allocator *allocator, size_t size);
 void tg_release(const tg_allocator *allocator, void *memory);

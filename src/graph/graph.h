@@ -8,7 +8,9 @@
 enum {
     TG_MAX_NODES = 1 << 20,  /* in one graph, also once its calls are inlined */
     TG_MAX_VALUES = 1 << 22, /* likewise */
-    TG_MAX_NESTING = 32,     /* of subgraphs */
+    TG_MAX_VARIABLES = 1 << 14,
+    TG_MAX_SEGMENTS = 512, /* that each wait for data from the one before */
+    TG_MAX_NESTING = 32,   /* of subgraphs */
 };
 
 typedef struct tg_graph_value {
@@ -36,6 +38,7 @@ typedef struct tg_graph_port {
     const int64_t *default_shape; /* these three are for a reader to set: see tg_port */
     const char *const *size_names;
     int32_t index;
+    bool by_value; /* of an input: whether plans take its values as constants */
 } tg_graph_port;
 
 /* State that a session keeps. */
@@ -57,6 +60,8 @@ struct tg_graph {
     size_t value_capacity, node_capacity, input_capacity, output_capacity, variable_capacity;
     int32_t origin;  /* for a reader to set: the number that later nodes get; -1 numbers them in turn */
     int32_t nesting; /* the depth of its subgraphs */
+    int64_t weight;  /* its nodes, with those of its subgraphs */
+    bool stateful;   /* whether it or a subgraph reads or writes state */
     struct tg_specializer *specializer; /* set if it is specialized */
 };
 
@@ -84,5 +89,30 @@ typedef struct tg_expansion {
 /* Like tg_graph_add, with `expansion` in place of `node->op`. */
 tg_status tg_graph_add_expansion(tg_graph *graph, const tg_expansion *expansion, const tg_node_info *node,
                                  tg_value *outputs, tg_error *error);
+
+/* Copies a graph, with its constants and subgraphs, into a region. */
+tg_status tg_graph_clone(const tg_graph *graph, tg_region *region, tg_graph **clone, tg_error *error);
+
+/* These three append their argument unchecked, and borrow all that it points to. */
+tg_status tg_graph_append_value(tg_graph *graph, const tg_graph_value *value, tg_value *index, tg_error *error);
+tg_status tg_graph_append_node(tg_graph *graph, const tg_node *node, tg_error *error);
+tg_status tg_graph_append_port(tg_graph *graph, bool output, tg_graph_port port, tg_error *error);
+
+/* Gives a node copies of its parameters and of its lists of values. Outputs that are NULL get room. */
+tg_status tg_node_detach(tg_node *node, tg_region *for_params, tg_region *for_values, tg_error *error);
+
+/* The definition of every node that holds a tg_expansion, in place of parameters. */
+extern const tg_op_def tg_expansion_def;
+
+static inline tg_op_kind tg_kind_of(const tg_node *node)
+{
+    return node->def->info.kind;
+}
+
+const char *tg_node_operator_name(const tg_node *node);
+/* Whether a node needs the values of an input before it can be described. */
+bool tg_node_needs_value(const tg_node *node, int32_t input);
+/* Puts the node in front of the message if `status` is a failure, and returns it. */
+tg_status tg_node_blame(const tg_node *node, tg_status status, tg_error *error);
 
 #endif

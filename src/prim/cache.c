@@ -43,13 +43,26 @@ static bool grow(tg_cache *cache)
     return true;
 }
 
+static struct tg_cache_entry *find_entry(const tg_cache *cache, size_t hash, const void *key, size_t key_size)
+{
+    struct tg_cache_entry *entry = cache->bucket_count ? cache->buckets[hash % cache->bucket_count] : NULL;
+    while (entry && (entry->hash != hash || entry->key_size != key_size || memcmp(entry->key, key, key_size) != 0))
+        entry = entry->next;
+    return entry;
+}
+
+void *tg_cache_find(const tg_cache *cache, const void *key, size_t key_size)
+{
+    const struct tg_cache_entry *entry = find_entry(cache, (size_t)tg_hash(key, key_size), key, key_size);
+    return entry ? entry->value : NULL;
+}
+
 void **tg_cache_slot(tg_cache *cache, const void *key, size_t key_size)
 {
     const size_t hash = (size_t)tg_hash(key, key_size);
-    struct tg_cache_entry *entry = cache->bucket_count ? cache->buckets[hash % cache->bucket_count] : NULL;
-    for (; entry; entry = entry->next)
-        if (entry->hash == hash && entry->key_size == key_size && memcmp(entry->key, key, key_size) == 0)
-            return &entry->value;
+    struct tg_cache_entry *entry = find_entry(cache, hash, key, key_size);
+    if (entry)
+        return &entry->value;
 
     if (cache->entry_count == cache->bucket_count && !grow(cache))
         return NULL;

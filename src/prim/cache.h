@@ -13,6 +13,8 @@ typedef struct tg_cache {
 
 /* The place of a key's value, which is NULL until the caller sets it. Returns NULL when memory runs out. */
 void **tg_cache_slot(tg_cache *cache, const void *key, size_t key_size);
+/* A key's value, or NULL. It adds nothing. */
+void *tg_cache_find(const tg_cache *cache, const void *key, size_t key_size);
 
 /* Calls `visit` on each value that is set. */
 void tg_cache_visit(const tg_cache *cache, void (*visit)(void *value, const void *argument), const void *argument);

@@ -26,6 +26,12 @@ bool tg_shape_is_known(const tg_tensor_info *info);
 bool tg_same_shape(const tg_tensor_info *a, const tg_tensor_info *b);
 bool tg_same_quantization(const tg_tensor_info *a, const tg_tensor_info *b);
 
+/* Whether it has a type and a known shape. */
+static inline bool tg_info_is_complete(const tg_tensor_info *info)
+{
+    return info->type != TG_NO_TYPE && tg_shape_is_known(info);
+}
+
 static inline bool tg_is_quantized(const tg_tensor_info *info)
 {
     return info->quant.scale != 0 || info->quant.scales;

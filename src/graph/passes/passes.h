@@ -1,5 +1,4 @@
-/* Rewrites of a specialized graph. Every value is described, constants have `data`, and no node is dead or has only
- * constant inputs.
+/* Rewrites of a specialized graph. Every value is described, constants have `data`, and no node is dead.
  *
  * A pass is shown each node in turn, and looks backwards from it for the pattern that ends there. It may
  *  - leave the node alone;
@@ -22,16 +21,13 @@ tg_status tg_run_passes(tg_graph *graph, tg_error *error);
 
 /* Drops the nodes that no output depends on, and counts the uses of each value. */
 void tg_remove_dead_nodes(tg_graph *graph);
+/* Whether any output of a node has a use. */
+bool tg_node_is_used(const tg_graph *graph, const tg_node *node);
 
 /* An input of a node; TG_NO_VALUE if it is absent. */
 static inline tg_value tg_input_of(const tg_node *node, int32_t index)
 {
     return index < node->input_count ? node->inputs[index] : TG_NO_VALUE;
-}
-
-static inline tg_op_kind tg_kind_of(const tg_node *node)
-{
-    return node->def->info.kind;
 }
 
 /* These three take TG_NO_VALUE, and give NULL for it. */
