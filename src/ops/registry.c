@@ -8,6 +8,16 @@
     X(binary) \
     X(unary) \
     X(conversion) \
+    X(space) \
+    X(reshape) \
+    X(concatenate) \
+    X(pad) \
+    X(slice) \
+    X(generate) \
+    X(gather) \
+    X(scatter) \
+    X(mask) \
+    X(search) \
     /* end */
 /* clang-format on */
 

@@ -174,7 +174,7 @@ typedef struct tg_unique_params {
     bool sorted; /* ascending, or else in the order of first occurrence */
 } tg_unique_params;
 
-/* x -> the distinct slices along the axis, padded with zeros; count; (inverse), the place of each slice of x among
+/* x -> the distinct slices along the axis, padded with the first; count; (inverse), the place of each slice of x among
  * them; (first), the index at which each first occurs, padded; (occurrences), padded. The last three are S32 unless
  * given S64. */
 static inline tg_op tg_unique(const tg_unique_params *params)
