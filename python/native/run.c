@@ -144,11 +144,14 @@ static PyObject *run_bound(const runner *self, seat *s)
 
 static PyObject *plan_bound(const runner *self, seat *s)
 {
-    (void)self;
     if (!plan(s))
         return NULL;
     s->planned = true;
-    Py_RETURN_NONE;
+    for (size_t i = 0; i < self->output_count; i++) {
+        const tg_tensor_info *info = tg_session_output(s->session, i).info;
+        s->infos[self->input_count + i] = info ? *info : self->outputs[i].info;
+    }
+    return list_to_python(s->infos + self->input_count, self->output_count, sizeof *s->infos, info_to_python);
 }
 
 static PyObject *profile_bound(const runner *self, seat *s)

@@ -152,8 +152,7 @@ static PyMethodDef methods[] = {
      "run($self, /, *inputs, **named)\n--\n\n"
      "Runs the model on inputs given in order, by name, or as one dict of names.\n"
      "Returns a list of new arrays, in the order of `outputs`."},
-    {"prepare", TAKES_INPUTS(runner_prepare),
-     "prepare($self, /, *inputs, **named)\n--\n\nPlans for inputs of these shapes, without running."},
+    {"_prepare", TAKES_INPUTS(runner_prepare), NULL},
     {"reset_state", runner_reset, METH_NOARGS,
      "reset_state($self, /)\n--\n\nGives the model's variables their initial values again."},
     {"save_state", runner_save, METH_NOARGS, "save_state($self, /)\n--\n\nThe model's variables, as bytes."},

@@ -10,8 +10,8 @@ typedef struct seat {
     tg_session *session;
     size_t signature;      /* that the session has selected */
     bool planned;          /* for that signature */
-    tg_tensor_info *infos; /* of the inputs */
-    tg_tensor *tensors;    /* the inputs, then the outputs */
+    tg_tensor_info *infos; /* of the inputs, then the outputs */
+    tg_tensor *tensors;    /* likewise */
     PyObject **arrays;     /* likewise; owned, and NULL between calls */
 } seat;
 

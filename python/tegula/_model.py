@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _native
 from ._error import Error
-from ._tensors import MAX_RANK, Array, Port, as_array, port_from_native
+from ._tensors import MAX_RANK, Array, Port, TensorInfo, as_array, from_native, port_from_native
 
 
 @dataclass(frozen=True)
@@ -124,6 +124,10 @@ class Model(_native.Runner):
     def arena_size(self) -> int:
         """The bytes of working memory that those steps need, beyond the inputs and outputs."""
         return self._plan()[1]
+
+    def prepare(self, /, *inputs: Any, **named: Any) -> list[TensorInfo]:
+        """Plans for inputs of these shapes without running, and describes the outputs as far as shapes decide them."""
+        return [from_native(info) for info in self._prepare(*inputs, **named)]
 
     def profile(self, /, *inputs: Any, **named: Any) -> list[Step]:
         """Runs the model once, as `run` does, and returns its steps with their times."""

@@ -45,9 +45,6 @@ class Runner:
         Returns a list of new arrays, in the order of `outputs`.
         """
 
-    def prepare(self, /, *inputs: Any, **named: Any) -> None:
-        """Plans for inputs of these shapes, without running."""
-
     def reset_state(self) -> None:
         """Gives the model's variables their initial values again."""
 
@@ -59,4 +56,5 @@ class Runner:
 
     def _attach(self, pool: object, signature: int, resizable: bool, timeout: float, /) -> None: ...
     def _plan(self) -> _Plan: ...
+    def _prepare(self, /, *inputs: Any, **named: Any) -> list[NativeInfo]: ...
     def _profile(self, /, *inputs: Any, **named: Any) -> _Plan: ...
