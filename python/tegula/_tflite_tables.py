@@ -18,7 +18,9 @@ _SIGNATURE_SUBGRAPH = 4
 _SHAPE, _TYPE, _BUFFER, _NAME, _QUANTIZATION, _SPARSITY, _SHAPE_SIGNATURE = 0, 1, 2, 3, 4, 6, 7
 _SCALES, _ZERO_POINTS, _QUANTIZED_AXIS = 2, 3, 6
 _DATA, _DATA_OFFSET, _DATA_SIZE = range(3)
-_TYPES = dict(enumerate(["f4", "f2", "i4", "u1", "i8", "S", "?", "i2", "c8", "i1", "f8", "c16", "u8", "O", "O", "u4", "u2", "i1"]))
+_TYPES = dict(
+    enumerate(["f4", "f2", "i4", "u1", "i8", "S", "?", "i2", "c8", "i1", "f8", "c16", "u8", "O", "O", "u4", "u2", "i1"])
+)
 
 
 @dataclass(frozen=True)
@@ -113,4 +115,4 @@ class Tables:
         dtype = np.dtype(details["dtype"])
         if tensor.has(_SPARSITY) or dtype.hasobject or not 0 < len(data) == dtype.itemsize * details["shape"].prod():
             return None
-        return data.view(dtype).reshape(details["shape"])
+        return np.asarray(data.view(dtype).reshape(details["shape"]))
