@@ -104,6 +104,11 @@ TG_API const tg_port *tg_model_inputs(const tg_model *model, size_t *count);
 /* A model's outputs, in order; their number goes to `count`. */
 TG_API const tg_port *tg_model_outputs(const tg_model *model, size_t *count);
 
+/* Whether the model has variables, so that a run depends on those before it in the same session. */
+TG_API bool tg_model_has_state(const tg_model *model);
+/* The bytes that the model was loaded from; their number goes to `size`. NULL for one that was made by calls. */
+TG_API const void *tg_model_file(const tg_model *model, size_t *size);
+
 /* A way into a model. All of them share its variables. */
 typedef struct tg_signature {
     const char *name;

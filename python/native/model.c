@@ -91,3 +91,14 @@ PyObject *list_metadata(PyObject *module, PyObject *capsule)
     const tg_metadata *entries = tg_model_metadata(model, &count);
     return list_to_python(entries, count, sizeof *entries, entry_to_python);
 }
+
+PyObject *copy_file(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    const tg_model *model = model_of(capsule);
+    if (!model)
+        return NULL;
+    size_t size;
+    const void *bytes = tg_model_file(model, &size);
+    return bytes ? PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size) : raise_invalid("the model has no file");
+}

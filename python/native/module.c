@@ -95,6 +95,7 @@ static PyMethodDef functions[] = {
     {"load", load_model, METH_VARARGS, NULL},
     {"signatures", list_signatures, METH_O, NULL},
     {"metadata", list_metadata, METH_O, NULL},
+    {"file", copy_file, METH_O, NULL},
     {"pool", create_pool, METH_O, NULL},
     {"operators", list_operators, METH_NOARGS, NULL},
     {"validate", validate_operator, METH_VARARGS, NULL},

@@ -62,6 +62,7 @@ tg_model *model_of(PyObject *capsule);
 PyObject *load_model(PyObject *module, PyObject *arguments);
 PyObject *list_signatures(PyObject *module, PyObject *capsule);
 PyObject *list_metadata(PyObject *module, PyObject *capsule);
+PyObject *copy_file(PyObject *module, PyObject *capsule);
 
 /* pool.c */
 

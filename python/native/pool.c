@@ -61,13 +61,11 @@ static void destroy_pool(PyObject *capsule)
     PyMem_Free(p);
 }
 
-static bool add_first_seat(pool *p)
+static bool arrange_turns(pool *p)
 {
     p->idle = create_seat(p->model);
-    if (!p->idle || tg_session_state_size(p->idle->session) == 0)
-        return p->idle;
-    p->turn = PyThread_allocate_lock();
-    return p->turn || PyErr_NoMemory();
+    p->turn = p->idle ? PyThread_allocate_lock() : NULL;
+    return p->turn || (p->idle && PyErr_NoMemory());
 }
 
 PyObject *create_pool(PyObject *module, PyObject *model)
@@ -85,7 +83,7 @@ PyObject *create_pool(PyObject *module, PyObject *model)
     }
     p->owner = Py_NewRef(model);
     p->model = model_of(model);
-    if (!add_first_seat(p))
+    if (tg_model_has_state(p->model) && !arrange_turns(p))
         Py_CLEAR(capsule);
     return capsule;
 }

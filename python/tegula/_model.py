@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,8 @@ class _Loaded:
 
     context: object
     native: object
-    resizable: bool = False
-    timeout: float | None = None
+    options: dict[str, Any]  # as `Model` was given them
+    path: Path | None = None
 
 
 class Model(_native.Runner):
@@ -60,19 +61,25 @@ class Model(_native.Runner):
     ) -> None:
         context = _native.context(device, threads or 0, isa)
         if isinstance(path_or_bytes, str | os.PathLike):
-            source, is_path = os.fsencode(path_or_bytes), True
+            source, path = os.fsencode(path_or_bytes), Path(path_or_bytes).absolute()
         else:
-            source, is_path = bytes(path_or_bytes), False
-        native = _native.load(context, source, is_path, optimize, fast_math, resizable)
-        self._start(_Loaded(context, native, resizable, timeout))
+            source, path = path_or_bytes if isinstance(path_or_bytes, bytes) else bytes(memoryview(path_or_bytes)), None
+        native = _native.load(context, source, path is not None, optimize, fast_math, resizable)
+        options = {"threads": threads, "device": device, "optimize": optimize, "fast_math": fast_math}
+        self._start(_Loaded(context, native, options | {"isa": isa, "resizable": resizable, "timeout": timeout}, path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the whole file, the options and the state, so it does not need the file where it arrives."""
+        loaded = self._loaded
+        return _unpickle, (_native.file(loaded.native), loaded.path, loaded.options, self._signature, self.save_state())
 
     @staticmethod
     def _of_operator(context: object, native: object) -> Model:
-        return Model.__new__(Model)._start(_Loaded(context, native))
+        return Model.__new__(Model)._start(_Loaded(context, native, {}))
 
     def _start(self, loaded: _Loaded, pool: object = None, signature: int = 0) -> Model:
         self._loaded, self._pool, self._signature = loaded, pool or _native.pool(loaded.native), signature
-        self._attach(self._pool, signature, loaded.resizable, loaded.timeout or 0)
+        self._attach(self._pool, signature, loaded.options.get("resizable", False), loaded.options.get("timeout") or 0)
         return self
 
     @cached_property
@@ -142,3 +149,11 @@ class Model(_native.Runner):
         if array.ndim > MAX_RANK:
             raise Error(f'input {index} "{port.name}" has shape {array.shape}; expected {port.shape}')
         return np.require(array, port.dtype, ["C", "A"])
+
+
+def _unpickle(content: bytes, path: Path | None, options: dict[str, Any], signature: int, state: bytes) -> Model:
+    # An ONNX file's external data can be found only from its path.
+    in_place = path is not None and os.access(path, os.R_OK) and path.is_file() and path.read_bytes() == content
+    model = Model(path if path and in_place else content, **options)
+    model.restore_state(state)
+    return model.signature(model.signatures[signature - 1]) if signature else model

@@ -26,6 +26,9 @@ def signatures(model: object, /) -> list[tuple[str, list[_Port], list[_Port]]]:
 def metadata(model: object, /) -> list[tuple[str, bytes]]:
     """A model's named bytes."""
 
+def file(model: object, /) -> bytes:
+    """The bytes that a model was loaded from."""
+
 def pool(model: object, /) -> object:
     """Makes a pool of sessions with one state."""
 

@@ -295,6 +295,18 @@ const tg_port *tg_model_outputs(const tg_model *model, size_t *count)
     return model->signatures->outputs;
 }
 
+bool tg_model_has_state(const tg_model *model)
+{
+    return model->variable_count > 0;
+}
+
+const void *tg_model_file(const tg_model *model, size_t *size)
+{
+    if (size)
+        *size = model->module.size;
+    return model->module.bytes;
+}
+
 const tg_signature *tg_model_signatures(const tg_model *model, size_t *count)
 {
     if (count)
