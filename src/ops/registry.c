@@ -4,7 +4,13 @@
 /* Each file of operators ends in a tg_op_family called tg_NAME_ops. One to a line, in the order of ops/kinds.h. */
 /* clang-format off */
 #define FAMILIES(X) \
+    X(convolution) \
+    X(matrix) \
+    X(pooling) \
+    X(resize) \
+    X(reduce) \
     X(activation) \
+    X(normalization) \
     X(binary) \
     X(unary) \
     X(conversion) \

@@ -1,0 +1,147 @@
+/* Reductions and normalizations over any axes, as steps that take rows. Axes are taken in their order in memory, so
+ * that a permuted view needs no copy. */
+#include "ops/checks.h"
+#include "ops/lower.h"
+
+/* An order of axes that has the chosen ones together, and the sizes of what comes before, among and after them. */
+typedef struct grouping {
+    int32_t order[TG_MAX_RANK];
+    int64_t shape[3];
+} grouping;
+
+static bool is_chosen(uint32_t axes, int32_t axis)
+{
+    return axes >> axis & 1;
+}
+
+/* Axes that lie inside all the chosen ones stay after them, unless `chosen_last`. */
+static grouping group_axes(const tg_view *view, uint32_t axes, bool chosen_last)
+{
+    const int32_t rank = view->info.rank;
+    int32_t memory[TG_MAX_RANK], innermost = -1, count = 0;
+    tg_view_memory_order(view, memory);
+    for (int32_t i = 0; i < rank; i++)
+        if (chosen_last || (is_chosen(axes, memory[i]) && view->info.shape[memory[i]] > 1))
+            innermost = i;
+
+    grouping result = {.shape = {1, 1, 1}};
+    for (int32_t part = 0; part < 3; part++) {
+        for (int32_t i = 0; i < rank; i++) {
+            if (part != (is_chosen(axes, memory[i]) ? 1 : i <= innermost ? 0 : 2))
+                continue;
+            result.order[count++] = memory[i];
+            result.shape[part] *= view->info.shape[memory[i]];
+        }
+    }
+    return result;
+}
+
+static tg_view build_grouped(tg_builder *builder, const tg_view *view, const grouping *groups, int32_t rank)
+{
+    const tg_view ordered = tg_view_permute(view, groups->order);
+    return tg_build_reshape(builder, &ordered, rank, groups->shape);
+}
+
+/* A new tensor of `shape`, with the type and quantization of `like` and its axes in the grouping's order. */
+static tg_view build_result(tg_builder *builder, tg_tensor_info shape, const tg_tensor_info *like,
+                            const grouping *groups)
+{
+    shape.type = like->type;
+    shape.quant = like->quant;
+    return tg_view_ordered(&shape, tg_build_tensor(builder, &shape).buffer, groups->order);
+}
+
+static tg_view as_matrix(const tg_view *result, int64_t rows, int64_t columns)
+{
+    const tg_tensor_info info = tg_shaped(result->info, 2, (int64_t[]){rows, columns});
+    return tg_view_dense(&info, result->buffer);
+}
+
+tg_view tg_build_reduce(tg_builder *builder, const tg_view *input, uint32_t axes, tg_reduce_function function,
+                        float factor, const tg_tensor_info *like)
+{
+    const grouping groups = group_axes(input, axes, false);
+    tg_view rows = build_grouped(builder, input, &groups, groups.shape[2] == 1 ? 2 : 3);
+    rows = tg_build_unit_stride(builder, &rows);
+    if (rows.info.rank == 2)
+        rows = tg_view_insert_axis(&rows, 2, 1);
+
+    tg_tensor_info shape = input->info;
+    for (int32_t axis = 0; axis < shape.rank; axis++)
+        if (is_chosen(axes, axis))
+            shape.shape[axis] = 1;
+    const tg_view result = build_result(builder, shape, like, &groups);
+    tg_view operands[] = {rows, as_matrix(&result, groups.shape[0], groups.shape[2])};
+    tg_build_step(builder, &(tg_step){.primitive = TG_PRIM_REDUCE,
+                                      .operands = operands,
+                                      .input_count = 1,
+                                      .output_count = 1,
+                                      .bounds = TG_UNBOUNDED,
+                                      .reduce = {function, factor}});
+    return result;
+}
+
+/* Whether a scale or a shift is the same for every row. */
+static bool varies_only_along(const tg_view *view, const tg_tensor_info *input, uint32_t axes)
+{
+    const int32_t added = input->rank - view->info.rank;
+    for (int32_t axis = 0; axis < view->info.rank; axis++)
+        if (view->info.shape[axis] != 1 && !is_chosen(axes, axis + added))
+            return false;
+    return true;
+}
+
+/* Such a scale or shift as one dense row of F32. */
+static tg_view build_row(tg_builder *builder, const tg_view *view, const tg_tensor_info *input, uint32_t axes,
+                         const grouping *groups)
+{
+    if (!tg_view_is_present(view))
+        return *view;
+    tg_view row = tg_build_f32(builder, view);
+    row = tg_view_broadcast(&row, input->rank, input->shape);
+    for (int32_t axis = 0; axis < input->rank; axis++)
+        if (!is_chosen(axes, axis))
+            row.info.shape[axis] = 1;
+    row = tg_view_permute(&row, groups->order);
+    row = tg_build_reshape(builder, &row, 1, &groups->shape[1]);
+    return tg_build_dense(builder, &row);
+}
+
+static tg_view build_rows(tg_builder *builder, const tg_view *input, uint32_t axes, tg_normalize_step normalize,
+                          const tg_view *affine, const tg_tensor_info *like)
+{
+    const grouping groups = group_axes(input, axes, true);
+    const tg_view rows = build_grouped(builder, input, &groups, 2);
+    const tg_view result = build_result(builder, input->info, like, &groups);
+    tg_view operands[] = {tg_build_unit_stride(builder, &rows),
+                          build_row(builder, &affine[0], &input->info, axes, &groups),
+                          build_row(builder, &affine[1], &input->info, axes, &groups),
+                          as_matrix(&result, groups.shape[0], groups.shape[1])};
+    tg_build_step(builder, &(tg_step){.primitive = TG_PRIM_NORMALIZE,
+                                      .operands = operands,
+                                      .input_count = 3,
+                                      .output_count = 1,
+                                      .bounds = TG_UNBOUNDED,
+                                      .normalize = normalize});
+    return result;
+}
+
+tg_view tg_build_normalize(tg_builder *builder, const tg_view *input, uint32_t axes, tg_normalize_step normalize,
+                           const tg_view *scale, const tg_view *shift, const tg_tensor_info *like)
+{
+    const tg_view none[2] = {0}, affine[] = {scale ? *scale : none[0], shift ? *shift : none[1]};
+    if (varies_only_along(&affine[0], &input->info, axes) && varies_only_along(&affine[1], &input->info, axes))
+        return build_rows(builder, input, axes, normalize, affine, like);
+
+    const tg_view bare = build_rows(builder, input, axes, normalize, none, &(tg_tensor_info){.type = TG_F32});
+    tg_map_builder map = {.builder = builder};
+    int32_t value = tg_map_load(&map, &bare, TG_F32);
+    if (tg_view_is_present(&affine[0]))
+        value = tg_map_binary(&map, TG_MAP_MULTIPLY, value, tg_map_load_real(&map, &affine[0]));
+    if (tg_view_is_present(&affine[1]))
+        value = tg_map_binary(&map, TG_MAP_ADD, value, tg_map_load_real(&map, &affine[1]));
+    tg_view result = {.info = tg_retyped(&input->info, like->type)};
+    result.info.quant = like->quant;
+    tg_map_finish(&map, value, &result);
+    return result;
+}
