@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "support/guarded.h"
 #include "support/subjects.h"
 #include "support/trial.h"
@@ -95,7 +96,9 @@ static tg_status execute(const attempt *a, const tg_executable *executable, tg_e
         .device_state = &device_state,
         .workers = a->threads > 1 ? shared_workers() : NULL,
     };
+    const tg_float_mode mode = tg_float_mode_enter(TG_RUNNING_MODE);
     const tg_status status = backend->run(backend, executable, &run, error);
+    tg_float_mode_set(mode);
     if (device_state && backend->release_device_state)
         backend->release_device_state(backend, device_state);
     guarded_destroy(arena);
@@ -153,7 +156,7 @@ static void judge_outputs(attempt *a)
         if (t->buffers[i].kind != TG_BUFFER_OUTPUT)
             continue;
         compare(a, i, t->data[i], t->tolerances[i], "the reference");
-        if (a->earlier[i] && (a->threads > 1 || t->checksum || !is_float(a->types[i])))
+        if (a->earlier[i] && (a->threads > 1 || t->checksum || !(is_float(a->types[i]) || t->float_sums)))
             compare(a, i, a->earlier[i], NULL, "the run before");
         a->earlier[i] = tg_region_copy(&t->region, a->slots[i], (size_t)t->buffers[i].size);
     }
