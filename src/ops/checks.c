@@ -145,6 +145,12 @@ tg_status tg_input_int(const tg_op_call *call, int32_t index, const char *what, 
     return TG_OK;
 }
 
+tg_status tg_input_axis(const tg_op_call *call, int32_t index, int64_t usual, int32_t *axis, tg_error *error)
+{
+    TG_TRY(tg_input_int(call, index, "the axis", &usual, error));
+    return tg_check_axis(usual, call->inputs->rank, axis, error);
+}
+
 tg_tensor_info tg_output_like(const tg_tensor_info *declared, const tg_tensor_info *like)
 {
     tg_tensor_info output = *like;

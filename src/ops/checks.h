@@ -46,6 +46,9 @@ tg_status tg_input_data(const tg_op_call *call, int32_t index, const char *what,
 tg_status tg_input_ints(const tg_op_call *call, int32_t index, const char *what, tg_ints *values, tg_error *error);
 tg_status tg_input_int(const tg_op_call *call, int32_t index, const char *what, int64_t *value, tg_error *error);
 
+/* An axis of the first input: `usual`, unless the optional value input `index` gives it. */
+tg_status tg_input_axis(const tg_op_call *call, int32_t index, int64_t usual, int32_t *axis, tg_error *error);
+
 /* An output with the layout and shape of `like`. It has the type and quantization of `declared` if that has a type,
  * and else those of `like`, whose quantization it also takes if only the same type is declared. */
 tg_tensor_info tg_output_like(const tg_tensor_info *declared, const tg_tensor_info *like);

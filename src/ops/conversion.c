@@ -1,5 +1,5 @@
 /* Quantize, dequantize, requantize and cast. */
-#include "ops/define.h"
+#include "ops/movement.h"
 
 enum { INPUT, SCALE, ZERO_POINT };
 
@@ -203,18 +203,6 @@ static tg_status cast_on_host(const tg_host_call *call, tg_error *error)
     return TG_OK;
 }
 
-/* Maps have no F64, U64 or complex values. */
-static tg_view build_host_cast(tg_builder *builder, const tg_view *input, const tg_tensor_info *info)
-{
-    tg_view operands[] = {tg_build_dense(builder, input), tg_build_tensor(builder, info)};
-    tg_build_step(builder, &(tg_step){.primitive = TG_PRIM_HOST,
-                                      .operands = operands,
-                                      .input_count = 1,
-                                      .output_count = 1,
-                                      .host = {.name = "cast", .run = cast_on_host}});
-    return operands[1];
-}
-
 static tg_view build_cast(tg_builder *builder, tg_view input, tg_type type, bool saturate)
 {
     if (!saturate && !tg_type_is_float(input.info.type) && input.info.type != TG_COMPLEX64 &&
@@ -226,8 +214,11 @@ static tg_view build_cast(tg_builder *builder, tg_view input, tg_type type, bool
     if (input.info.type == type)
         return input;
     tg_view output = {.info = tg_retyped(&input.info, type)};
-    if (!tg_class_of(&input.info) || !tg_class_of(&output.info))
-        return build_host_cast(builder, &input, &output.info);
+    if (!tg_class_of(&input.info) || !tg_class_of(&output.info)) {
+        /* Maps have no F64, U64 or complex values. */
+        tg_build_host_step(builder, (tg_host_step){.name = "cast", .run = cast_on_host}, 0, &input, 1, &output, 1);
+        return output;
+    }
 
     tg_map_builder map = {.builder = builder};
     const bool from_float = tg_type_is_float(input.info.type);

@@ -2,7 +2,7 @@
  * of 1, a third is gathered onto the channels, and a transposed convolution is an ordinary one for each phase. */
 #include <string.h>
 
-#include "ops/define.h"
+#include "ops/movement.h"
 #include "ops/product.h"
 #include "ops/window.h"
 

@@ -1,5 +1,5 @@
 /* Fully connected, matmul and GEMM. */
-#include "ops/define.h"
+#include "ops/movement.h"
 #include "ops/product.h"
 
 enum { A, B, BIAS };
@@ -7,15 +7,6 @@ enum { A, B, BIAS };
 static int64_t last_size(const tg_tensor_info *info)
 {
     return info->shape[info->rank - 1];
-}
-
-/* The product of the sizes of the first `count` axes. */
-static int64_t leading_size(const tg_tensor_info *info, int32_t count)
-{
-    int64_t size = 1;
-    for (int32_t axis = 0; axis < count; axis++)
-        size *= info->shape[axis];
-    return size;
 }
 
 static tg_status describe_fully_connected(const tg_op_call *call, tg_tensor_info *outputs, tg_error *error)
@@ -30,7 +21,8 @@ static tg_status describe_fully_connected(const tg_op_call *call, tg_tensor_info
                "an input of shape %s does not make rows of the weights' depth %" PRId64, tg_shape_text(x).text, depth);
     TG_TRY(tg_check_product(call, 0, channels, p->activation, outputs, error));
     if (p->flatten)
-        *outputs = tg_shaped(*outputs, 2, (int64_t[]){rows_match ? leading_size(x, x->rank - 1) : elements / depth, 0});
+        *outputs =
+            tg_shaped(*outputs, 2, (int64_t[]){rows_match ? tg_size_of_axes(x, 0, x->rank - 1) : elements / depth, 0});
     outputs->shape[outputs->rank - 1] = channels;
     return TG_OK;
 }
@@ -99,7 +91,7 @@ static tg_status describe_matmul_of(const tg_op_call *call, const tg_matmul_para
                "the factors of shapes %s and %s have depths %" PRId64 " and %" PRId64, tg_shape_text(a).text,
                tg_shape_text(b).text, last_size(&left), last_size(&right));
     const int64_t rows = left.shape[left.rank - 2], columns = right.shape[right.rank - 2];
-    TG_SUPPORT(tg_type_is_float(a->type) || !zero_points_differ(b) || leading_size(&right, right.rank - 2) == 1,
+    TG_SUPPORT(tg_type_is_float(a->type) || !zero_points_differ(b) || tg_size_of_axes(&right, 0, right.rank - 2) == 1,
                "a batch of second factors cannot have a zero point for each column");
     if (is_wide_integer(a))
         TG_TRY(check_wide_integers(call, p->activation, output, error));
@@ -145,25 +137,20 @@ static tg_status multiply_integers(const tg_host_call *call, tg_error *error)
 /* Plain 32-bit and 64-bit integers, which wrap. */
 static void build_integer_product(tg_builder *builder, const tg_product_step *product, tg_view *output)
 {
-    const tg_tensor_info sums = tg_retyped(&output->info, TG_S64);
-    tg_view operands[] = {tg_build_as(builder, &product->input, &sums), tg_build_as(builder, &product->weights, &sums),
-                          tg_build_tensor(builder, &sums)};
-    operands[A] = tg_build_dense(builder, &operands[A]);
-    operands[B] = tg_build_dense(builder, &operands[B]);
-    tg_build_step(builder, &(tg_step){.primitive = TG_PRIM_HOST,
-                                      .operands = operands,
-                                      .input_count = 2,
-                                      .output_count = 1,
-                                      .host = {.name = "integer_matmul", .run = multiply_integers}});
+    tg_view sums = {.info = tg_retyped(&output->info, TG_S64)};
+    const tg_view factors[] = {tg_build_as(builder, &product->input, &sums.info),
+                               tg_build_as(builder, &product->weights, &sums.info)};
+    tg_build_host_step(builder, (tg_host_step){.name = "integer_matmul", .run = multiply_integers}, 0, factors, 2,
+                       &sums, 1);
     tg_map_builder map = {.builder = builder};
-    tg_map_finish(&map, tg_map_load(&map, &operands[2], TG_S64), output);
+    tg_map_finish(&map, tg_map_load(&map, &sums, TG_S64), output);
 }
 
 /* A factor stretched to the batch's shape, with all but the last of those axes merged: [P, Q, rows, K]. */
 static tg_view batched(tg_builder *builder, const tg_view *factor, tg_tensor_info batch)
 {
     const int64_t *matrix = factor->info.shape + factor->info.rank - 2;
-    const int64_t shape[] = {leading_size(&batch, batch.rank - 1), batch.rank ? last_size(&batch) : 1, matrix[0],
+    const int64_t shape[] = {tg_size_of_axes(&batch, 0, batch.rank - 1), batch.rank ? last_size(&batch) : 1, matrix[0],
                              matrix[1]};
     batch.shape[batch.rank] = matrix[0];
     batch.shape[batch.rank + 1] = matrix[1];
@@ -178,7 +165,7 @@ static void build_matmul(tg_builder *builder, const tg_view *inputs, const tg_vi
     const tg_bounds bounds = tg_activation_bounds(p->activation, &output->info);
     const bool is_weights =
         tg_program_constant(builder->program, &b) || b.info.quant.scales || tg_view_is_present(bias);
-    if (is_weights && leading_size(&b.info, b.info.rank - 2) == 1 && !is_wide_integer(&a.info)) {
+    if (is_weights && tg_size_of_axes(&b.info, 0, b.info.rank - 2) == 1 && !is_wide_integer(&a.info)) {
         const tg_view weights = tg_build_reshape(builder, &b, 2, b.info.shape + b.info.rank - 2);
         build_rows(builder, &a, &weights, bias, bounds, output);
         return;

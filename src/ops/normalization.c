@@ -1,6 +1,6 @@
 /* Softmax and the normalizations. */
-#include "ops/define.h"
 #include "ops/functions.h"
+#include "ops/movement.h"
 
 enum { INPUT, SCALE, SHIFT };
 enum { MEAN = 1, VARIANCE, BATCH_SCALE, BATCH_SHIFT };
@@ -160,9 +160,7 @@ static void build_groups(tg_builder *builder, const tg_op_call *call, const tg_v
 {
     const tg_tensor_info info = output->info;
     const int32_t axis = tg_channel_axis(&info), rank = info.rank + 1;
-    tg_tensor_info split = tg_view_insert_axis(&inputs[INPUT], axis, groups).info;
-    split.shape[axis + 1] /= groups;
-    const tg_view input = tg_build_reshape(builder, &inputs[INPUT], rank, split.shape);
+    const tg_view input = tg_view_split_axis(&inputs[INPUT], axis, info.shape[axis] / groups);
 
     tg_view affine[2] = {0};
     for (int32_t i = 0; i < 2; i++) {
@@ -173,7 +171,7 @@ static void build_groups(tg_builder *builder, const tg_op_call *call, const tg_v
         affine[i] = along_channels(builder, &given, axis, rank, usual);
         if (tg_tensor_elements(&affine[i].info) > groups)
             affine[i] = tg_build_reshape(builder, &affine[i], rank - axis,
-                                         (int64_t[]){groups, split.shape[axis + 1], 1, 1, 1, 1, 1, 1});
+                                         (int64_t[]){groups, input.info.shape[axis + 1], 1, 1, 1, 1, 1, 1});
     }
     const tg_normalize_step step = {.function = TG_NORMALIZE_LAYER, .epsilon = p->epsilon};
     const uint32_t axes = axes_from(1, rank, true) & ~(1U << axis);

@@ -1,8 +1,8 @@
 /* Pooling, the indices of its maxima, and unpooling. */
 #include <float.h>
 
-#include "ops/define.h"
 #include "ops/functions.h"
+#include "ops/movement.h"
 #include "ops/window.h"
 
 enum { VALUES, INDICES, OUTPUT_SHAPE };
@@ -19,7 +19,7 @@ static tg_status check_window_rank(const tg_pool_params *p, const tg_tensor_info
 {
     TG_TRY(tg_check_rank(input, 3, 2 + TG_MAX_SPATIAL_AXES, "the input", error));
     for (int32_t i = input->rank - 2; i < TG_MAX_SPATIAL_AXES && !p->global; i++)
-        TG_REQUIRE((uint32_t)p->window[i] <= 1,
+        TG_REQUIRE(tg_is_spare_entry(p->window, i, 1),
                    "a window of %" PRId32 " is given for spatial axis %" PRId32 ", which an input of shape %s lacks",
                    p->window[i], i, tg_shape_text(input).text);
     return TG_OK;
@@ -203,7 +203,7 @@ static int32_t load_ramp(tg_map_builder *map, const tg_tensor_info *shape, int32
 static tg_view build_tap_offsets(tg_builder *builder, const tg_view *taps, const tg_windows *windows,
                                  const tg_view *counted)
 {
-    const int64_t count = count_taps(windows), length = tg_tensor_elements(&taps->info);
+    const int64_t count = count_taps(windows);
     int64_t *offsets = tg_build_memory(builder, (size_t)count, sizeof *offsets);
     for (int64_t tap = 0; offsets && tap < count; tap++) {
         int64_t rest = tap;
@@ -212,18 +212,9 @@ static tg_view build_tap_offsets(tg_builder *builder, const tg_view *taps, const
             offsets[tap] = tg_saturating_add(offsets[tap], tg_saturating_multiply(cells, counted->stride[1 + i]));
         }
     }
-    const tg_view dense = tg_build_dense(builder, taps);
-    tg_view operands[] = {
-        tg_build_constant(builder, &(tg_tensor_info){.type = TG_S64, .rank = 4, .shape = {1, 1, count, 1}}, offsets),
-        tg_build_reshape(builder, &dense, 3, (int64_t[]){1, length, 1}),
-        tg_build_tensor(builder, &(tg_tensor_info){.type = TG_S64, .rank = 4, .shape = {1, 1, length, 1}})};
-    tg_build_step(builder, &(tg_step){.primitive = TG_PRIM_GATHER,
-                                      .operands = operands,
-                                      .input_count = 2,
-                                      .output_count = 1,
-                                      .bounds = TG_UNBOUNDED,
-                                      .gather = {.function = TG_GATHER_READ}});
-    return tg_build_reshape(builder, &operands[2], taps->info.rank, taps->info.shape);
+    const tg_view table =
+        tg_build_constant(builder, &(tg_tensor_info){.type = TG_S64, .rank = 1, .shape = {count}}, offsets);
+    return tg_build_lookup(builder, &table, taps);
 }
 
 /* Turns channels-last taps into indices of `counted`, which count from each batch item if `in_item`. */
@@ -362,17 +353,11 @@ static void lower_unpool(tg_builder *builder, const tg_op_call *call, const tg_v
         build_tap_indices(builder, &taps, &windows, &counted, false, &indices);
     }
     const tg_view values = tg_channels_last(&inputs[VALUES]);
-    indices = tg_build_dense(builder, &indices);
-    tg_view operands[] = {
-        tg_build_reshape(builder, &values, 4, (int64_t[]){items, 1, length, 1}),
-        tg_build_reshape(builder, &indices, 3, (int64_t[]){items, length, 1}),
-        tg_build_reshape(builder, &whole, 4, (int64_t[]){items, 1, tg_tensor_elements(&info) / items, 1})};
-    tg_build_step(builder, &(tg_step){.primitive = TG_PRIM_GATHER,
-                                      .operands = operands,
-                                      .input_count = 2,
-                                      .output_count = 1,
-                                      .bounds = TG_UNBOUNDED,
-                                      .gather = {.function = TG_GATHER_WRITE}});
+    const tg_view list = tg_build_reshape(builder, &values, 4, (int64_t[]){items, 1, length, 1});
+    const tg_view table =
+        tg_build_reshape(builder, &whole, 4, (int64_t[]){items, 1, tg_tensor_elements(&info) / items, 1});
+    indices = tg_build_reshape(builder, &indices, 3, (int64_t[]){items, length, 1});
+    tg_build_gather(builder, (tg_gather_step){.function = TG_GATHER_WRITE}, &table, &indices, &list);
 }
 
 static const char *const methods[] = {"max", "average", "l2", "norm", NULL};

@@ -184,20 +184,13 @@ static void lower(tg_builder *builder, const tg_op_call *call, const tg_view *in
     outputs->info = info;
 }
 
-static tg_status read_axis(const tg_op_call *call, int32_t *axis, tg_error *error)
-{
-    int64_t given = ((const tg_arg_params *)call->params)->axis;
-    TG_TRY(tg_input_int(call, AXES, "the axis", &given, error));
-    return tg_check_axis(given, call->inputs[INPUT].rank, axis, error);
-}
-
 static tg_status describe_arg(const tg_op_call *call, tg_tensor_info *outputs, tg_error *error)
 {
     const tg_arg_params *p = call->params;
     tg_tensor_info shape = call->inputs[INPUT];
     int32_t axis;
     TG_TRY(tg_check_class(&shape, TG_REALS | TG_SCALED_SUMS | TG_INTEGERS | TG_BOOLEANS, "the input", error));
-    TG_TRY(read_axis(call, &axis, error));
+    TG_TRY(tg_input_axis(call, AXES, p->axis, &axis, error));
     const int64_t size = shape.shape[axis];
     reduce_shape(&shape, 1U << axis, p->keep_dims);
     TG_REQUIRE(size > 0 || tg_tensor_elements(&shape) == 0, "axis %" PRId32 " is empty, so it has no extreme", axis);
@@ -209,7 +202,7 @@ static void lower_arg(tg_builder *builder, const tg_op_call *call, const tg_view
     const tg_arg_params *p = call->params;
     const tg_tensor_info info = outputs->info;
     int32_t axis = 0;
-    read_axis(call, &axis, NULL);
+    tg_input_axis(call, AXES, p->axis, &axis, NULL);
     tg_view input = tg_stored_view(&inputs[INPUT]);
     if (input.info.type == TG_BOOL || input.info.type == TG_U32)
         input = tg_build_as(builder, &input, &(tg_tensor_info){.type = input.info.type == TG_BOOL ? TG_U8 : TG_S64});

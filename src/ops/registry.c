@@ -8,7 +8,10 @@
     X(matrix) \
     X(pooling) \
     X(resize) \
+    X(crop) \
     X(reduce) \
+    X(ranking) \
+    X(cumulative) \
     X(activation) \
     X(normalization) \
     X(binary) \

@@ -121,6 +121,8 @@ static tg_status plan_axes(const tg_op_call *call, axis_plan *plan, tg_error *er
     int32_t scale_count = 0, axes[TG_MAX_RANK];
     for (; scale_count < TG_MAX_RANK && p->scale[scale_count] != 0; scale_count++)
         scales[scale_count] = p->scale[scale_count];
+    if (scale_count > x->rank && scales[scale_count - 1] == scales[0])
+        scale_count = p->axes.count ? p->axes.count : (int32_t)tg_max(x->rank - 2, 0);
     if (is_given(call, SIZES))
         TG_TRY(tg_input_ints(call, SIZES, "the sizes", &sizes, error));
     if (is_given(call, SCALES))

@@ -47,7 +47,7 @@ typedef struct tg_resize_params {
     tg_resize_rounding rounding;
     tg_resize_aspect aspect;
     tg_ints size;             /* give this or `scale`, here or as an input */
-    float scale[TG_MAX_RANK]; /* ended by 0; the size is floor(input size * scale) */
+    float scale[TG_MAX_RANK]; /* ended by 0, or one value throughout; a size is floor(input size * scale) */
     tg_ints axes;             /* of the sizes or scales; by default every axis or, if two fewer, the spatial ones */
     bool step_from_sizes;     /* scales only choose the sizes */
     bool antialias;           /* widen a linear or cubic filter when shrinking */
