@@ -5,6 +5,7 @@
     (1, 2, 2, 12)
 
 Inputs are positional: an array, a `Tensor`, or None for an optional input that is absent. Parameters are keywords.
+One number stands for all of a parameter's values, so `stride=2` is `stride=(2, 2)` on an image.
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ from ._tensors import MAX_RANK, Array, Layout, NativeInfo, Quantization, TensorI
 
 _PARAMETER_TYPES = ("bool", "int", "float", "enum", "ints")  # tg_param_type
 _FORMATS = {"bool": "?", "int": "i", "float": "f", "enum": "i"}
+_MAX_SPATIAL_AXES = 3
 _INTS_FORMAT = f"i{MAX_RANK}q"  # tg_ints
 
 
@@ -77,7 +79,7 @@ class Parameter:
     count: int
     choices: tuple[str, ...]
 
-    def _pack(self, parameters: bytearray, value: Any) -> None:
+    def _pack(self, parameters: bytearray, value: Any, spatial_axes: int) -> None:
         values = np.ravel(value).tolist()
         if self.type == "ints":
             if len(values) > MAX_RANK:
@@ -85,7 +87,11 @@ class Parameter:
             layout, values = _INTS_FORMAT, [len(values), *values, *[0] * (MAX_RANK - len(values))]
         else:
             layout = f"{self.count}{_FORMATS[self.type]}"
-            values = values * self.count if len(values) == 1 else values
+            per_axis = self.type == "int" and self.count % _MAX_SPATIAL_AXES == 0
+            if np.ndim(value) == 0:
+                values *= self.count // _MAX_SPATIAL_AXES * spatial_axes if per_axis else self.count
+            if self.type == "int":
+                values += [0] * (self.count - len(values))
             if len(values) != self.count:
                 raise Error(f"{self.name} takes {self.count} values, not {len(values)}")
         if self.type == "enum":
@@ -171,10 +177,11 @@ class Operator:
         self, operands: Sequence[Any], outputs: Outputs, parameters: dict[str, Any]
     ) -> tuple[int, bytes, list[NativeInfo], list[NativeInfo]]:
         packed = bytearray(self._defaults)
+        rank = len(operands[0].shape or ()) if operands and operands[0] else 0
         for name, value in parameters.items():
             if name not in self.parameters:
                 raise Error(f"{self.name} has no parameter {name!r}; it is {self!r}")
-            self.parameters[name]._pack(packed, value)
+            self.parameters[name]._pack(packed, value, min(max(rank - 2, 1), _MAX_SPATIAL_AXES))
         if outputs is None or isinstance(outputs, int):
             outputs = [None] * (max(self.output_counts[0], 1) if outputs is None else outputs)
         elif isinstance(outputs, TensorInfo):
