@@ -143,7 +143,10 @@ class Model(_native.Runner):
     def _dense(self, index: int, value: Any) -> Array:
         """Called by `run` for an input that it cannot use as it stands."""
         port = self.inputs[index]
-        array = as_array(value, port.dtype)
+        try:
+            array = as_array(value, port.dtype)
+        except (ValueError, RuntimeError, BufferError) as cause:  # ragged lists, and tensors on other devices
+            raise Error(f'input {index} "{port.name}" is not an array in this process\'s memory: {cause}') from cause
         if array.dtype.newbyteorder("=") != port.dtype:
             raise Error(f'input {index} "{port.name}" has type {array.dtype}; expected {port.dtype}')
         if array.ndim > MAX_RANK:
