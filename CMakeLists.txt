@@ -9,6 +9,7 @@ option(TEGULA_CLI "Build the command-line tool" ${PROJECT_IS_TOP_LEVEL})
 option(TEGULA_PYTHON "Build the Python package. It is on where Python_EXECUTABLE is given" ${python_given})
 option(TEGULA_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TEGULA_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TEGULA_FUZZ "Build the fuzzers with the tests; needs Clang" OFF)
 option(TEGULA_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

@@ -16,3 +16,21 @@ foreach(program ${programs})
   target_link_libraries(${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# A locale with a decimal comma, which few machines have installed.
+add_test(NAME make_locale COMMAND localedef -i de_DE -f ISO-8859-1 ${CMAKE_CURRENT_BINARY_DIR}/de_DE)
+set_tests_properties(make_locale PROPERTIES FIXTURES_SETUP locale)
+set_property(TEST test_guest PROPERTY FIXTURES_REQUIRED locale)
+set_property(TEST test_guest APPEND PROPERTY ENVIRONMENT LOCPATH=${CMAKE_CURRENT_BINARY_DIR})
+
+if(TEGULA_EXAMPLES)
+  foreach(example "quantized_operator;2 2 3 2 5 2 6 2" "small_network;upright 0.98, level 0.02")
+    list(POP_FRONT example name expected)
+    add_test(NAME example_${name} COMMAND example_${name})
+    set_tests_properties(example_${name} PROPERTIES PASS_REGULAR_EXPRESSION "^${expected}\n$")
+  endforeach()
+endif()
+
+if(TEGULA_FUZZ)
+  add_subdirectory(fuzz)
+endif()

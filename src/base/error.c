@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/format.h"
+
 void tg_error_set(tg_error *error, tg_status status, const char *format, ...)
 {
     if (!error)
@@ -11,7 +13,7 @@ void tg_error_set(tg_error *error, tg_status status, const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     error->status = status;
-    vsnprintf(error->message, sizeof error->message, format, arguments);
+    tg_format_list(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
 }
 

@@ -1,7 +1,6 @@
 #include "base/log.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "base/format.h"
 
 void tg_log_line(const tg_logger *logger, const char *format, ...)
 {
@@ -10,7 +9,7 @@ void tg_log_line(const tg_logger *logger, const char *format, ...)
     char line[512];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
+    tg_format_list(line, sizeof line, format, arguments);
     va_end(arguments);
     logger->write(logger->user, line);
 }

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/format.h"
+
 #include "formats/tflite/tflite.h"
 
 /* More kinds than this would not fit a message. */
@@ -34,7 +36,7 @@ tg_status tg_module_refuse(tg_module *module, tg_error *error, const char *forma
     char text[256];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    tg_format_list(text, sizeof text, format, arguments);
     va_end(arguments);
 
     for (size_t i = 0; i < module->refusal_count; i++)

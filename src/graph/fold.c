@@ -5,9 +5,10 @@
 #include "prim/copy.h"
 
 enum {
-    SMALL_SIZE = 256,        /* shape arithmetic, which always folds */
-    MODEST_SIZE = 1 << 20,   /* a larger result is worth storing only if its inputs are about as large */
-    MOST_GROWTH = 8,         /* as from bytes to 64-bit integers */
+    SMALL_SIZE = 256,      /* shape arithmetic, which always folds */
+    MODEST_SIZE = 1 << 20, /* a larger result is worth storing only if its inputs are about as large */
+    MOST_GROWTH = 8,       /* as from bytes to 64-bit integers */
+    MOST_MULTIPLY_ADDS = 1 << 28,
     FOLDED_SLACK = 64 << 20, /* what one plan may fold beyond the capacity of the memo */
 };
 
@@ -145,7 +146,16 @@ static tg_status run_program(folder *self, void *const *slots, tg_error *error)
     return cpu->run(cpu, executable, &run, error);
 }
 
-static tg_status evaluate(folder *self, tg_error *error)
+/* Loading cannot be cancelled, so long work is left to the runs, which can. */
+static bool is_laborious(const tg_program *program)
+{
+    int64_t work = 0;
+    for (size_t i = 0; i < program->step_count; i++)
+        work = tg_saturating_add(work, tg_step_multiply_adds(&program->steps[i]));
+    return work > MOST_MULTIPLY_ADDS;
+}
+
+static tg_status evaluate(folder *self, bool *folded, tg_error *error)
 {
     const tg_op_call *call = self->call;
     tg_graph *graph = self->graph;
@@ -162,6 +172,9 @@ static tg_status evaluate(folder *self, tg_error *error)
         outputs[i].info = graph->values[self->node->outputs[i]].info;
     TG_TRY(builder.status);
     self->node->def->lower(&builder, call, inputs, outputs);
+    *folded = builder.status != TG_OK || !is_laborious(&self->program);
+    if (!*folded)
+        return TG_OK;
 
     for (int32_t i = 0; i < call->output_count && builder.status == TG_OK; i++) {
         tg_graph_value *result = &graph->values[self->node->outputs[i]];
@@ -237,8 +250,8 @@ tg_status tg_fold(tg_graph *graph, const tg_node *node, const tg_op_call *call, 
     folder self = {graph, node, call, .lasting = lasting && has_room(specializer->memo, size),
                    .region = {.allocator = graph->scratch->allocator}};
     self.program.region = &self.region;
-    const tg_status status = evaluate(&self, error);
+    const tg_status status = evaluate(&self, folded, error);
     tg_region_clear(&self.region);
     specializer->folded_size += self.stored;
-    return status == TG_OK && self.lasting ? remember_results(&self, error) : status;
+    return status == TG_OK && *folded && self.lasting ? remember_results(&self, error) : status;
 }

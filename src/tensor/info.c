@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/format.h"
 #include "base/sizes.h"
 
 static tg_tensor_info quantized(tg_type type, tg_quantization quant)
@@ -193,8 +194,8 @@ tg_text tg_type_text(const tg_tensor_info *info)
     if (info->quant.scales)
         snprintf(result.text, sizeof result.text, "%s (scales along axis %" PRId32 ")", name, info->quant.axis);
     else if (tg_is_quantized(info))
-        snprintf(result.text, sizeof result.text, "%s (scale %.9g, zero point %" PRId32 ")", name, info->quant.scale,
-                 info->quant.zero_point);
+        tg_format(result.text, sizeof result.text, "%s (scale %.9g, zero point %" PRId32 ")", name, info->quant.scale,
+                  info->quant.zero_point);
     else
         snprintf(result.text, sizeof result.text, "%s", name);
     return result;

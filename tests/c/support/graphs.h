@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "graph/composer.h"
+#include "prim/cache.h"
 #include "support/check.h"
 
 /* A description; ANY is an open size. */
