@@ -61,9 +61,10 @@ static void a_long_line_of_shapes_from_data_stops_at_its_limit(void **state)
     const int lengths[] = {20, TG_MAX_SEGMENTS + 1};
     for (size_t i = 0; i < TG_COUNT(lengths); i++) {
         tg_graph *graph = new_graph();
-        tg_value x = add_input(graph, SHAPED(TG_S32, 1));
+        const tg_value one = add_input(graph, SHAPED(TG_S32, 1));
+        tg_value x = APPLY(graph, tg_abs(), one);
         for (int k = 0; k < lengths[i]; k++)
-            x = APPLY(graph, tg_reshape(NULL), x, x);
+            x = APPLY(graph, tg_reshape(NULL), one, x);
         OUTPUTS(graph, x);
         rig self;
         rig_open(&self, graph, NULL);
