@@ -42,9 +42,12 @@ def open_tegula(job: Job) -> Call:
 def open_litert(job: Job) -> Call:
     from ai_edge_litert.interpreter import Interpreter
 
-    interpreter = Interpreter(str(job.path), num_threads=job.threads)
+    return litert_call(Interpreter(str(job.path), num_threads=job.threads), job.inputs)
+
+
+def litert_call(interpreter: Any, inputs: list[Array]) -> Call:
     feeds = []
-    for details, array in zip(interpreter.get_input_details(), job.inputs, strict=True):
+    for details, array in zip(interpreter.get_input_details(), inputs, strict=True):
         feeds.append((details["index"], array))
         if tuple(details["shape"]) != array.shape:
             interpreter.resize_tensor_input(details["index"], array.shape)

@@ -35,13 +35,16 @@ def median_seconds(call: Callable[[], object], seconds: float) -> float:
     return statistics.median(times)
 
 
-def alternate(calls: Mapping[str, Callable[[], object]], rounds: int, seconds: float) -> dict[str, list[float]]:
+def alternate(
+    calls: Mapping[str, Callable[[], object]], rounds: int, seconds: float, threaded: bool = True
+) -> dict[str, list[float]]:
     """Each call's median in each round. The order turns, so that none always follows the same one."""
     names = list(calls)
     times: dict[str, list[float]] = {name: [] for name in names}
     for turn in range(rounds):
         for name in names[turn % len(names) :] + names[: turn % len(names)]:
-            wait_until_idle()
+            if threaded:
+                wait_until_idle()
             times[name].append(median_seconds(calls[name], seconds))
     return times
 
