@@ -28,6 +28,8 @@ void tg_error_prefix(tg_error *error, const char *format, ...)
     va_end(arguments);
 
     char cause[sizeof error->message];
+    if (strlen(place) + strlen(": ") + strlen(error->message) >= sizeof cause)
+        return; /* nor must deep nesting */
     memcpy(cause, error->message, sizeof cause);
     tg_error_set(error, error->status, "%s: %s", place, cause);
 }

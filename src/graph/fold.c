@@ -5,11 +5,11 @@
 #include "prim/copy.h"
 
 enum {
-    SMALL_SIZE = 256,      /* shape arithmetic, which always folds */
-    MODEST_SIZE = 1 << 20, /* a larger result is worth storing only if its inputs are about as large */
-    MOST_GROWTH = 8,       /* as from bytes to 64-bit integers */
-    MOST_MULTIPLY_ADDS = 1 << 28,
-    FOLDED_SLACK = 64 << 20, /* what one plan may fold beyond the capacity of the memo */
+    SMALL_SIZE = 256,             /* shape arithmetic, which always folds */
+    MODEST_SIZE = 1 << 20,        /* a larger result is worth storing only if its inputs are about as large */
+    MOST_GROWTH = 8,              /* as from bytes to 64-bit integers */
+    MOST_MULTIPLY_ADDS = 1 << 29, /* for one plan */
+    FOLDED_SLACK = 64 << 20,      /* what one plan may fold beyond the capacity of the memo */
 };
 
 static void *allocate_data(tg_region *region, size_t size)
@@ -49,29 +49,13 @@ tg_status tg_keep_literal(tg_graph *graph, tg_graph_value *constant, tg_error *e
     return constant->lasting ? remember(memo, key, sizeof key, copy, (int64_t)size, error) : TG_OK;
 }
 
-static void add_params(tg_key *key, const tg_node *node)
-{
-    for (const tg_param_info *field = node->def->info.params; field && field->name; field++) {
-        const void *bytes = (const char *)node->params + field->offset;
-        const tg_ints *list = bytes;
-        if (field->type != TG_PARAM_INTS) {
-            tg_key_add(key, bytes, field->count * (field->type == TG_PARAM_BOOL ? sizeof(bool) : sizeof(int32_t)));
-            continue;
-        }
-        for (size_t i = 0; i < field->count; i++) {
-            TG_KEY_ADD(key, list[i].count);
-            tg_key_add(key, list[i].values, (size_t)list[i].count * sizeof *list->values);
-        }
-    }
-}
-
-/* Lasting inputs are known by their addresses. */
+/* Lasting inputs are known by their addresses. Stray padding in the parameters can only cause a miss. */
 static void write_recipe(tg_key *key, const tg_graph *graph, const tg_node *node, const tg_op_call *call)
 {
     const int32_t head[] = {call->kind, call->input_count, call->output_count};
     tg_key_restart(key);
     TG_KEY_ADD(key, head);
-    add_params(key, node);
+    tg_key_add(key, node->params, node->def->info.params_size);
     for (int32_t i = 0; i < call->input_count; i++) {
         tg_key_add_info(key, &call->inputs[i]);
         TG_KEY_ADD(key, call->values[i]);
@@ -147,12 +131,15 @@ static tg_status run_program(folder *self, void *const *slots, tg_error *error)
 }
 
 /* Loading cannot be cancelled, so long work is left to the runs, which can. */
-static bool is_laborious(const tg_program *program)
+static bool can_afford(tg_specializer *specializer, const tg_program *program)
 {
     int64_t work = 0;
     for (size_t i = 0; i < program->step_count; i++)
         work = tg_saturating_add(work, tg_step_multiply_adds(&program->steps[i]));
-    return work > MOST_MULTIPLY_ADDS;
+    if (work > SMALL_SIZE && work > MOST_MULTIPLY_ADDS - specializer->folded_work)
+        return false;
+    specializer->folded_work += work;
+    return true;
 }
 
 static tg_status evaluate(folder *self, bool *folded, tg_error *error)
@@ -172,7 +159,7 @@ static tg_status evaluate(folder *self, bool *folded, tg_error *error)
         outputs[i].info = graph->values[self->node->outputs[i]].info;
     TG_TRY(builder.status);
     self->node->def->lower(&builder, call, inputs, outputs);
-    *folded = builder.status != TG_OK || !is_laborious(&self->program);
+    *folded = builder.status != TG_OK || can_afford(graph->specializer, &self->program);
     if (!*folded)
         return TG_OK;
 

@@ -40,7 +40,7 @@ typedef struct tg_specializer {
     bool state_waits; /* once a node that touches state waits, all later ones do */
     tg_waiting_node *waiting;
     size_t waiting_count, waiting_capacity;
-    int64_t folded_size, unrolled_weight;
+    int64_t folded_size, folded_work, unrolled_weight;
 } tg_specializer;
 
 /* `inputs` has a tensor for each input of `source` that is not a constant, and then one for each variable, whose

@@ -1,0 +1,127 @@
+"""Small files that ask for too much, and tensors past 2 GiB."""
+
+import resource
+import subprocess
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import tegula
+from support.tflite_writer import Graph
+
+FLOAT = TensorProto.FLOAT
+
+
+def onnx_file(nodes, constants=(), functions=()):
+    graph = helper.make_graph(
+        nodes,
+        "g",
+        [helper.make_tensor_value_info("x", FLOAT, [1])],
+        [helper.make_tensor_value_info("y", FLOAT, None)],
+        [numpy_helper.from_array(np.array(value), name) for name, value in dict(constants).items()],
+    )
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("own", 1)]
+    return helper.make_model(graph, opset_imports=opsets, functions=functions).SerializeToString()
+
+
+def onnx_expanding(*shape):
+    return onnx_file([helper.make_node("Expand", ["x", "shape"], ["y"])], {"shape": shape})
+
+
+def onnx_cycle():
+    return onnx_file([helper.make_node("Add", ["x", "z"], ["y"]), helper.make_node("Neg", ["y"], ["z"])])
+
+
+def onnx_functions(depth, calls, last="Neg"):
+    """Each function calls the next one some times in a row."""
+
+    def chain(name, count):
+        names = ["x", *(f"t{i}" for i in range(count - 1)), "y"]
+        domain = "" if name == "Neg" else "own"
+        return [helper.make_node(name, [names[i]], [names[i + 1]], domain=domain) for i in range(count)]
+
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("own", 1)]
+    functions = [
+        helper.make_function("own", f"f{i}", ["x"], ["y"], chain(f"f{i + 1}" if i + 1 < depth else last, calls), opsets)
+        for i in range(depth)
+    ]
+    return onnx_file(chain("f0", 1), functions=functions)
+
+
+def tflite_expanding(*shape):
+    graph = Graph()
+    return graph.finish(graph.add("BROADCAST_TO", [graph.input(np.float32, [1]), list(shape)]))
+
+
+def tflite_cycle():
+    graph = Graph()
+    x = graph.input(np.float32, [1])
+    z = graph.like(x)
+    y = graph.add("ADD", [x, z])
+    graph.add("NEG", [y], z)
+    return graph.finish(y)
+
+
+def tflite_branches(depth, calls, loop_back=False):
+    """Each subgraph branches to the next one some times in a row."""
+    graphs = [Graph()]
+    graphs += [graphs[0].subgraph() for _ in range(depth)]
+    for index, graph in enumerate(graphs):
+        x = graph.input(np.float32, [1])
+        target = index + 1 if index < depth else 0
+        for _ in range(calls if target or loop_back else 0):
+            x = graph.add("IF", [np.array([True]), x], graph.like(x), thenSubgraphIndex=target, elseSubgraphIndex=target)
+        graph.output(x)
+    return graphs[0].finish()
+
+
+GREEDY = {
+    "terabytes.onnx": (lambda: onnx_expanding(1 << 21, 1 << 21), "above the limit"),
+    "terabytes.tflite": (lambda: tflite_expanding(1 << 21, 1 << 21), "above the limit"),
+    "gigabytes.onnx": (lambda: onnx_expanding(1 << 18, 1 << 18), "out of memory"),
+    "gigabytes.tflite": (lambda: tflite_expanding(1 << 18, 1 << 18), "out of memory"),
+    "cycle.onnx": (onnx_cycle, '"z"'),
+    "cycle.tflite": (tflite_cycle, "tensor 1"),
+    "recursion.onnx": (lambda: onnx_functions(2, 1, last="f0"), "nest"),
+    "recursion.tflite": (lambda: tflite_branches(2, 1, loop_back=True), "itself"),
+    "deep.onnx": (lambda: onnx_functions(500, 1), "nest"),
+    "deep.tflite": (lambda: tflite_branches(500, 1), "nest"),
+    "multiplying.onnx": (lambda: onnx_functions(20, 10), "limit"),
+    "multiplying.tflite": (lambda: tflite_branches(20, 10), "limit"),
+}
+
+
+def cap_resources():
+    resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+    resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
+
+
+@pytest.mark.parametrize("name", GREEDY)
+def test_a_greedy_file_is_refused_within_a_second_and_a_gigabyte(name, tool, tmp_path):
+    make, words = GREEDY[name]
+    (tmp_path / name).write_bytes(make())
+    np.save(tmp_path / "x.npy", np.ones(1, np.float32))
+    command = [tool, "run", tmp_path / name, tmp_path / "x.npy"]
+    process = subprocess.run(command, capture_output=True, text=True, check=False, preexec_fn=cap_resources)
+    assert process.returncode == 1, process.stderr
+    assert words in process.stderr.replace(name, "")
+
+
+def test_a_tensor_of_more_than_two_gibibytes():
+    """The input's zeros are never written, so only the output takes memory."""
+    shape = (2**15 + 1, 2**16)
+    graph = Graph()
+    x = graph.input(np.uint8, shape, (1.0, 0))
+    y = graph.add("QUANTIZE", [x], graph.tensor(np.int8, shape, (1.0, -100)))
+    model = tegula.Model(graph.finish(y, graph.add("REDUCE_MAX", [y, [1]])))
+
+    marks = {(0, 5): 7, (2**15 - 1, 2**16 - 1): 8, (2**15, 0): 9, (2**15, 2**16 - 1): 10}
+    array = np.zeros(shape, np.uint8)
+    for place, mark in marks.items():
+        array[place] = mark
+    whole, largest = model.run(array)
+    assert whole.nbytes > 2**31
+    assert {place: whole[place] + 100 for place in marks} == marks
+    assert whole.min() == -100
+    assert {row: largest[row] + 100 for row in np.flatnonzero(largest != -100)} == {0: 7, 2**15 - 1: 8, 2**15: 10}
