@@ -92,8 +92,9 @@ class Parameter:
                 values *= self.count // _MAX_SPATIAL_AXES * spatial_axes if per_axis else self.count
             if self.type == "int":
                 values += [0] * (self.count - len(values))
-            if len(values) != self.count:
-                raise Error(f"{self.name} takes {self.count} values, not {len(values)}")
+            if not 0 < len(values) <= self.count:
+                raise Error(f"{self.name} takes up to {self.count} values, not {len(values)}")
+            layout = f"{len(values)}{_FORMATS[self.type]}"  # the rest keep their defaults
         if self.type == "enum":
             if not set(values) <= set(self.choices):
                 raise Error(f"{self.name} is {value!r}; expected one of {', '.join(self.choices)}")
@@ -178,7 +179,8 @@ class Operator:
     ) -> tuple[int, bytes, list[NativeInfo], list[NativeInfo]]:
         packed = bytearray(self._defaults)
         rank = len(operands[0].shape or ()) if operands and operands[0] else 0
-        for name, value in parameters.items():
+        for keyword, value in parameters.items():
+            name = keyword.removesuffix("_")  # for names that Python reserves, such as global
             if name not in self.parameters:
                 raise Error(f"{self.name} has no parameter {name!r}; it is {self!r}")
             self.parameters[name]._pack(packed, value, min(max(rank - 2, 1), _MAX_SPATIAL_AXES))
