@@ -27,6 +27,13 @@
     X(scatter) \
     X(mask) \
     X(search) \
+    X(recurrent) \
+    X(svdf) \
+    X(ssd) \
+    X(suppression) \
+    X(proposals) \
+    X(sampling) \
+    X(signal) \
     /* end */
 /* clang-format on */
 

@@ -73,7 +73,7 @@ typedef struct tg_box_nms_limit_params {
 
 /* Suppresses within each image and class, and keeps each image's best. Class 0 is the background.
  * scores [R, C], boxes [R, C * 4], images [R] -> scores [M], boxes [M, 4], classes [M], images [M], count.
- * `images` holds S32 batch indices, with equal ones together. M is R * (C - 1). */
+ * `images` holds batch indices in ascending order. M is R * (C - 1). */
 static inline tg_op tg_box_nms_limit(const tg_box_nms_limit_params *params)
 {
     return tg_op_of(TG_OP_BOX_NMS_LIMIT, params, sizeof *params);
