@@ -86,12 +86,9 @@ class Parameter:
                 raise Error(f"{self.name} has {len(values)} values; the limit is {MAX_RANK}")
             layout, values = _INTS_FORMAT, [len(values), *values, *[0] * (MAX_RANK - len(values))]
         else:
-            layout = f"{self.count}{_FORMATS[self.type]}"
             per_axis = self.type == "int" and self.count % _MAX_SPATIAL_AXES == 0
             if np.ndim(value) == 0:
                 values *= self.count // _MAX_SPATIAL_AXES * spatial_axes if per_axis else self.count
-            if self.type == "int":
-                values += [0] * (self.count - len(values))
             if not 0 < len(values) <= self.count:
                 raise Error(f"{self.name} takes up to {self.count} values, not {len(values)}")
             layout = f"{len(values)}{_FORMATS[self.type]}"  # the rest keep their defaults

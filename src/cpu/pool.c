@@ -80,7 +80,7 @@ static void pool_row(const pool_plan *plan, tg_fold *fold, taps rows, char *to, 
     const int64_t input_width = plan->step->operands[0].info.shape[2], width = plan->step->operands[1].info.shape[2];
     for (int64_t x = 0, end = 0; x < width; x = end) {
         const taps columns = taps_of(pool, &pool->window.x, x, input_width);
-        const float cells = (float)(rows.cells * columns.cells);
+        const float cells = (float)tg_max(rows.cells * columns.cells, 1);
         end = x >= plan->interior.begin && x < plan->interior.end ? plan->interior.end : x + 1;
         fold->axes[0].size = rows.count;
         fold->axes[1].size = columns.count;

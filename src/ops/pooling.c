@@ -19,7 +19,7 @@ static tg_status check_window_rank(const tg_pool_params *p, const tg_tensor_info
 {
     TG_TRY(tg_check_rank(input, 3, 2 + TG_MAX_SPATIAL_AXES, "the input", error));
     for (int32_t i = input->rank - 2; i < TG_MAX_SPATIAL_AXES && !p->global; i++)
-        TG_REQUIRE(tg_is_spare_entry(p->window, i, 1),
+        TG_REQUIRE((uint32_t)p->window[i] <= 1,
                    "a window of %" PRId32 " is given for spatial axis %" PRId32 ", which an input of shape %s lacks",
                    p->window[i], i, tg_shape_text(input).text);
     return TG_OK;

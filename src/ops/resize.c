@@ -201,15 +201,15 @@ static double coordinate_of(tg_resize_coordinates rule, const axis_plan *axis, d
     const bool single = axis->to == 1;
     switch (rule) {
     case TG_COORDINATES_ASYMMETRIC: return i * axis->source / axis->target;
-    case TG_COORDINATES_ALIGN_CORNERS: return single ? 0 : i * (from - 1) / (length - 1);
+    case TG_COORDINATES_ALIGN_CORNERS: return single ? 0 : i * (from - 1) / ((double)axis->to - 1);
     case TG_COORDINATES_PYTORCH_HALF_PIXEL: return single ? 0 : half_pixel;
     case TG_COORDINATES_HALF_PIXEL_SYMMETRIC: return half_pixel + from / 2 * (1 - (double)axis->to / length);
     case TG_COORDINATES_SHIFTED: return (i + 0.5) * axis->source / axis->target;
     case TG_COORDINATES_SHIFTED_ALIGN_CORNERS:
-        return (i + 0.5) * (single ? from : from - 1) / (single ? 1 : length - 1);
+        return (i + 0.5) * (single ? from : from - 1) / (single ? 1 : (double)axis->to - 1);
     case TG_COORDINATES_REGION:
         return axis->start * (from - 1) +
-               (axis->end - axis->start) * (from - 1) * (single ? 1 : i) / (single ? 2 : length - 1);
+               (axis->end - axis->start) * (from - 1) * (single ? 1 : i) / (single ? 2 : (double)axis->to - 1);
     default: return half_pixel;
     }
 }

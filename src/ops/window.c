@@ -44,8 +44,8 @@ tg_status tg_read_windows(const tg_window_params *params, const tg_tensor_info *
     for (int32_t i = 0; i < windows->count; i++)
         TG_TRY(read_axis(params, i, sizes[i], tg_spatial_axis_name(i, windows->count), &windows->axes[i], error));
     for (ptrdiff_t i = windows->count; i < TG_MAX_SPATIAL_AXES; i++)
-        TG_REQUIRE(tg_is_spare_entry(params->stride, i, 1) && tg_is_spare_entry(params->dilation, i, 1) &&
-                       tg_is_spare_entry(params->padding, 2 * i, 0) && tg_is_spare_entry(params->padding, 2 * i + 1, 0),
+        TG_REQUIRE((uint32_t)params->stride[i] <= 1 && (uint32_t)params->dilation[i] <= 1 &&
+                       params->padding[2 * i] == 0 && params->padding[2 * i + 1] == 0,
                    "a stride, dilation or padding is given for spatial axis %td, which an input of shape %s lacks", i,
                    tg_shape_text(input).text);
     return TG_OK;

@@ -27,12 +27,6 @@ static inline int64_t tg_window_extent(const tg_window_axis *axis)
     return (int64_t)(axis->size - 1) * axis->dilation + 1;
 }
 
-/* Whether an entry for an axis that the input lacks says nothing: it is 0 up to `most`, or repeats the one before. */
-static inline bool tg_is_spare_entry(const int32_t *entries, ptrdiff_t index, int32_t most)
-{
-    return (entries[index] >= 0 && entries[index] <= most) || entries[index] == entries[index - 1];
-}
-
 /* A word for one of `count` spatial axes, such as "height". */
 const char *tg_spatial_axis_name(int32_t axis, int32_t count);
 

@@ -82,7 +82,7 @@ typedef struct tg_conv_step {
 
 typedef enum tg_pool_function {
     TG_POOL_LARGEST,     /* ignores padding; a window that holds nothing else gives the lowest value */
-    TG_POOL_MEAN,        /* sum * (ratio / cells) */
+    TG_POOL_MEAN,        /* sum * (ratio / cells); a window without cells counts one, and so gives 0 */
     TG_POOL_ROOT_MEAN,   /* sqrt(sum of squares / cells) * ratio */
     TG_POOL_ROOT_OF_SUM, /* sqrt(sum of squares) * ratio */
 } tg_pool_function;

@@ -34,8 +34,8 @@ static float result_of(tg_pool_function function, contents found, float ratio)
 {
     switch (function) {
     case TG_POOL_LARGEST: return (float)found.largest * ratio;
-    case TG_POOL_MEAN: return (float)found.sum * (ratio / (float)found.cells);
-    case TG_POOL_ROOT_MEAN: return sqrtf((float)found.squares / (float)found.cells) * ratio;
+    case TG_POOL_MEAN: return (float)found.sum * (ratio / fmaxf((float)found.cells, 1));
+    case TG_POOL_ROOT_MEAN: return sqrtf((float)found.squares / fmaxf((float)found.cells, 1)) * ratio;
     default: return sqrtf((float)found.squares) * ratio;
     }
 }

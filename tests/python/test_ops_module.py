@@ -56,7 +56,7 @@ X = np.zeros((1, 2, 2, 3), np.float32)
     [
         (lambda: ops.pool(X, size=2), r"no parameter 'size'; it is pool\(\*inputs, method='max'"),
         (lambda: ops.pool(X, method="median"), "method is 'median'; expected one of max, average"),
-        (lambda: ops.pool(X, window=(1, 1, 1, 1)), "window takes 3 values, not 4"),
+        (lambda: ops.pool(X, window=(1, 1, 1, 1)), "window takes up to 3 values, not 4"),
         (lambda: ops.space_to_depth(X, block=1.5), "block cannot be 1.5"),
         (lambda: ops.space_to_depth(X, block=2**31), "block cannot be 2147483648"),
         (lambda: ops.space_to_depth(X, block=3), "multiple of"),

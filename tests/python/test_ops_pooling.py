@@ -15,7 +15,7 @@ from support.operands import (
     real,
     to_layout,
 )
-from support.windows import count_positions, inside, random_window, taps
+from support.windows import at, count_positions, inside, random_window, taps
 from tegula import Error, Quantization, TensorInfo, ops
 
 METHODS = {
@@ -32,12 +32,12 @@ def pool(x, method, window, rounding, count_padding, **placement):
     cells = {position: [] for position in np.ndindex(*positions)}
     for position, _, cell in taps(positions, window, **placement):
         if inside(cell, sizes):
-            cells[position].append(x[:, *cell])
+            cells[position].append(x[at(cell)])
         elif count_padding and inside(cell + padding[::2], sizes + padding[::2] + padding[1::2]):
             cells[position].append(np.zeros((len(x), x.shape[-1])))
     result = np.zeros((len(x), *positions, x.shape[-1]))
     for position, values in cells.items():
-        result[:, *position] = METHODS[method](np.reshape(values, (-1, len(x), x.shape[-1])), max(len(values), 1))
+        result[at(position)] = METHODS[method](np.reshape(values, (-1, len(x), x.shape[-1])), max(len(values), 1))
     return result
 
 
@@ -97,9 +97,11 @@ def first_maxima(x, window, **placement):
     found = np.zeros((1 + len(window), *best.shape), np.int64)
     for position, tap, cell in taps(positions, window, **placement):
         if inside(cell, x.shape[1:-1]):
-            better = x[:, *cell] > best[:, *position]
-            best[:, *position][better] = x[:, *cell][better]
-            found[:, :, *position][:, better] = np.reshape([np.ravel_multi_index(tap, window), *cell], (-1, 1))
+            better = x[at(cell)] > best[at(position)]
+            best[at(position)][better] = x[at(cell)][better]
+            found[(slice(None), *at(position))][:, better] = np.reshape(
+                [np.ravel_multi_index(tap, window), *cell], (-1, 1)
+            )
     return found
 
 
@@ -129,7 +131,7 @@ def test_indices_of_maxima_and_unpooling(index, layout, count):
     assert_same(channels_last(indices), (tap if index == "in_window" else expected).astype(np.uint32))
 
     restored = np.ones_like(x.array)
-    restored[item, *cell, channel] = x.array[item, *cell, channel]
+    restored[(item, *cell, channel)] = x.array[(item, *cell, channel)]
     shape = ops.constant(to_layout(x, layout).shape)
     assert_same(channels_last(ops.max_unpool(values, indices, shape, **parameters)), restored)
 

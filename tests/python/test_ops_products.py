@@ -17,7 +17,7 @@ from support.operands import (
     real,
     to_layout,
 )
-from support.windows import count_positions, inside, random_window, same_padding, taps
+from support.windows import at, count_positions, inside, random_window, same_padding, taps
 from tegula import Quantization, TensorInfo, ops
 
 # The types of the input and of the weights.
@@ -83,7 +83,7 @@ def convolve(x, weights, groups, **window):
     sums = np.zeros((len(x), *positions, len(weights)), x.dtype)
     for position, tap, cell in taps(positions, kernel, **window):
         if inside(cell, sizes):
-            sums[:, *position] += mix(x[:, *cell], weights[:, *tap], groups)
+            sums[at(position)] += mix(x[at(cell)], weights[at(tap)], groups)
     return sums
 
 
@@ -91,7 +91,7 @@ def scatter(x, weights, groups, sizes, **window):
     sums = np.zeros((len(x), *sizes, len(weights)), x.dtype)
     for position, tap, cell in taps(x.shape[1:-1], weights.shape[1:-1], **window):
         if inside(cell, sizes):
-            sums[:, *cell] += mix(x[:, *position], weights[:, *tap], groups)
+            sums[at(cell)] += mix(x[at(position)], weights[at(tap)], groups)
     return sums
 
 

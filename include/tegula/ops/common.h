@@ -6,7 +6,7 @@
 
 /* Windows have one to three axes. A parameter that is an array of this length has one entry for each spatial axis,
  * outermost first, so {2, 1} is a height and a width. A padding has two for each: {top, bottom, left, right}. Entries
- * for axes that the input lacks keep their default, or repeat the entry before them. */
+ * for axes that the input lacks must be 0 or, for sizes, strides and dilations, 1. */
 enum { TG_MAX_SPATIAL_AXES = 3 };
 
 /* Bounds on an operator's real result: {0, 6} is ReLU6 and {0, INFINITY} is ReLU. All zeros means no bounds. */

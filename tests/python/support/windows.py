@@ -25,6 +25,11 @@ def taps(positions, window, stride, dilation, padding):
         yield position, tap, tuple(np.multiply(position, stride) + np.multiply(tap, dilation) - padding[::2])
 
 
+def at(cell):
+    """The index of a cell in every batch item."""
+    return (slice(None), *cell)
+
+
 def inside(cell, sizes):
     return all(0 <= index < size for index, size in zip(cell, sizes, strict=True))
 
