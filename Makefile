@@ -6,18 +6,14 @@ VENV := .venv/bin
 INSTALL := @tools/install_packages.sh
 C_FILES = $(shell find include src cli python tests bench examples -name '*.[ch]')
 
-BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf ccache opencl-c-headers \
+BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf opencl-c-headers \
 	libexif-dev libjansson-dev libjpeg-dev libpng-dev libstb-dev
 TEST_PACKAGES := libcmocka-dev locales python3-dev python3-venv g++ git dpkg-dev file graphviz pocl-opencl-icd ocl-icd-libopencl1
 CLANG_PACKAGES := clang libclang-rt-dev llvm
 aarch64_PACKAGES := qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross libcmocka-dev:arm64
 armhf_PACKAGES := qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross libcmocka-dev:armhf
 
-# The tests of packaging build the library again, which the cache makes quick.
-export CMAKE_C_COMPILER_LAUNCHER := $(shell command -v apt-get >/dev/null && echo ccache)
-export CCACHE_BASEDIR := $(CURDIR)
-
-.PHONY: demo build test test-build test-sanitize test-tsan test-aarch64 test-armhf lint format bench clean packages
+.PHONY: demo build test test-build test-install test-sanitize test-tsan test-aarch64 test-armhf lint format bench clean packages
 .NOTPARALLEL:
 
 demo: build
@@ -44,6 +40,9 @@ test-build: .venv/installed
 test: test-build
 	ctest --preset release -j $(JOBS)
 	PYTHONPATH="$(CURDIR)/build/release/python" $(VENV)/pytest -q -n $(JOBS) --durations 10
+
+test-install: test-build
+	$(VENV)/pytest -q -n $(JOBS) tests/install
 
 test-sanitize test-tsan: test-%: packages
 	$(INSTALL) $(CLANG_PACKAGES)
