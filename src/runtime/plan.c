@@ -107,6 +107,8 @@ static tg_status compile(tg_model *model, const tg_plan_request *request, tg_pla
     TG_TRY(
         tg_lower_graph(graph, &(tg_lower_options){strides, options->unoptimized, options->observer}, program, error));
     tg_region_clear(scratch); /* so that packed weights can take its pages */
+    if (!options->unoptimized)
+        TG_TRY(tg_program_optimize(program, error));
     if (program->step_count == 0)
         return TG_OK;
 
