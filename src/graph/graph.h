@@ -35,6 +35,7 @@ typedef struct tg_node {
 typedef struct tg_graph_port {
     const char *name;
     tg_value value;
+    const tg_tensor_info *saved;  /* what the file says of a value that is declared more loosely; or NULL */
     const int64_t *default_shape; /* these three are for a reader to set: see tg_port */
     const char *const *size_names;
     int32_t index;

@@ -55,8 +55,8 @@ static tg_status list_ports(tg_model *model, const tg_graph *graph, const tg_gra
     TG_ALLOCATED(list);
     for (size_t i = 0; i < count; i++) {
         const tg_graph_port *port = &ports[i];
-        list[i] =
-            (tg_port){port->name, graph->values[port->value].info, port->default_shape, port->size_names, port->index};
+        const tg_tensor_info *info = port->saved ? port->saved : &graph->values[port->value].info;
+        list[i] = (tg_port){port->name, *info, port->default_shape, port->size_names, port->index};
         if (list[i].info.type == TG_NO_TYPE && list[i].info.rank == 0)
             list[i].info.rank = TG_ANY_RANK;
     }

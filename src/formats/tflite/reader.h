@@ -97,8 +97,8 @@ tg_status tg_tflite_subgraph_at(tg_tflite_reader *reader, int32_t index, const t
 tg_status tg_tflite_assign(tg_tflite_node *node, int32_t tensor, tg_value value, tg_error *error);
 
 /* Gives a port its tensor's number and saved shape. */
-tg_status tg_tflite_annotate_port(const tg_tflite_subgraph *subgraph, int32_t tensor, tg_graph_port *port,
-                                  tg_error *error);
+tg_status tg_tflite_annotate_port(tg_tflite_reader *reader, const tg_tflite_subgraph *subgraph, int32_t tensor,
+                                  tg_graph_port *port, tg_error *error);
 
 /* node.c: help for imports. */
 

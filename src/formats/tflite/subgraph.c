@@ -205,17 +205,26 @@ static tg_status read_operators(tg_tflite_reader *reader, tg_tflite_subgraph *su
     return TG_OK;
 }
 
-tg_status tg_tflite_annotate_port(const tg_tflite_subgraph *subgraph, int32_t tensor, tg_graph_port *port,
-                                  tg_error *error)
+tg_status tg_tflite_annotate_port(tg_tflite_reader *reader, const tg_tflite_subgraph *subgraph, int32_t tensor,
+                                  tg_graph_port *port, tg_error *error)
 {
     const tg_flat_table table = tg_flat_table_at(subgraph->tensors, (size_t)tensor);
-    const tg_flat_vector sizes = tg_flat_list(table, TG_TENSOR_SHAPE, sizeof(int32_t));
-    int64_t *shape = TG_NEW(subgraph->graph->region, int64_t, TG_MAX_RANK);
-    TG_ALLOCATED(shape);
-    for (size_t axis = 0; axis < TG_MAX_RANK; axis++)
-        shape[axis] = axis < sizes.count && tg_flat_int_at(sizes, axis) >= 0 ? tg_flat_int_at(sizes, axis) : 1;
+    tg_tensor_info *infos = TG_NEW(subgraph->graph->region, tg_tensor_info, 2);
+    TG_ALLOCATED(infos);
+    tg_tensor_info *fixed = &infos[0], *open = &infos[1];
+    TG_TRY(note_refusal(reader, describe(reader, table, fixed, error), error));
+    *open = *fixed;
+    tg_tflite_open_sizes(table, open);
+    for (int32_t axis = 0; axis < fixed->rank; axis++)
+        if (fixed->shape[axis] < 0)
+            fixed->shape[axis] = 1;
     port->index = tensor;
-    port->default_shape = shape;
+    port->default_shape = fixed->shape;
+    /* A result of rank 0 may just be one whose shape the converter did not know. */
+    const tg_tensor_info *declared = &subgraph->graph->values[port->value].info;
+    if (declared->rank == TG_ANY_RANK && declared->type == open->type && open->rank > 0 &&
+        tg_info_check(open, NULL) == TG_OK)
+        port->saved = open;
     return TG_OK;
 }
 
@@ -226,12 +235,13 @@ static tg_status read_input(tg_tflite_reader *reader, tg_tflite_subgraph *subgra
     tg_flat_table tensor;
     tg_tensor_info info;
     TG_TRY(find_tensor(subgraph, index, &tensor, error));
-    TG_TRY(note_refusal(reader, describe(reader, tensor, &info, error), error));
+    if (describe(reader, tensor, &info, NULL) != TG_OK) /* annotating its port will tell why */
+        info = (tg_tensor_info){.type = TG_F32};
     tg_tflite_open_sizes(tensor, &info);
     if (called)
         info = tg_any_shape(info);
     TG_TRY(tg_graph_input(graph, name_of(tensor), &info, &subgraph->slots[index].value, error));
-    return tg_tflite_annotate_port(subgraph, index, &graph->inputs[graph->input_count - 1], error);
+    return tg_tflite_annotate_port(reader, subgraph, index, &graph->inputs[graph->input_count - 1], error);
 }
 
 static tg_status read_output(tg_tflite_reader *reader, tg_tflite_subgraph *subgraph, int32_t index, tg_error *error)
@@ -240,7 +250,7 @@ static tg_status read_output(tg_tflite_reader *reader, tg_tflite_subgraph *subgr
     tg_value value;
     TG_TRY(read_tensor(reader, subgraph, index, &value, error));
     TG_TRY(tg_graph_output(graph, name_of(tg_flat_table_at(subgraph->tensors, (size_t)index)), value, error));
-    return tg_tflite_annotate_port(subgraph, index, &graph->outputs[graph->output_count - 1], error);
+    return tg_tflite_annotate_port(reader, subgraph, index, &graph->outputs[graph->output_count - 1], error);
 }
 
 static tg_status read_subgraph(tg_tflite_reader *reader, tg_flat_table table, const tg_tflite_node *caller,

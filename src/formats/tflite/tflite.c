@@ -9,8 +9,8 @@ enum { MAP_NAME, MAP_TENSOR };
 enum { SCHEMA_VERSION = 3 };
 
 /* A signature gives its own names, in its own order, to tensors of a subgraph. */
-static tg_status read_ports(const tg_tflite_subgraph *subgraph, tg_flat_vector maps, tg_graph_port **ports,
-                            tg_error *error)
+static tg_status read_ports(tg_tflite_reader *reader, const tg_tflite_subgraph *subgraph, tg_flat_vector maps,
+                            tg_graph_port **ports, tg_error *error)
 {
     *ports = TG_NEW(subgraph->graph->region, tg_graph_port, maps.count);
     TG_ALLOCATED(*ports);
@@ -21,7 +21,7 @@ static tg_status read_ports(const tg_tflite_subgraph *subgraph, tg_flat_vector m
         TG_REQUIRE((uint32_t)tensor < subgraph->tensors.count && subgraph->slots[tensor].value != TG_NO_VALUE,
                    "tensor %" PRId32 " is neither an input nor a result", tensor);
         (*ports)[i] = (tg_graph_port){.name = name ? name : "", .value = subgraph->slots[tensor].value};
-        TG_TRY(tg_tflite_annotate_port(subgraph, tensor, &(*ports)[i], error));
+        TG_TRY(tg_tflite_annotate_port(reader, subgraph, tensor, &(*ports)[i], error));
     }
     return TG_OK;
 }
@@ -51,8 +51,8 @@ static tg_status read_signature(tg_tflite_reader *reader, tg_flat_table signatur
     const tg_flat_vector outputs = tg_flat_list(signature, SIGNATURE_OUTPUTS, sizeof(int32_t));
     tg_graph *graph = tg_region_copy(reader->module->region, subgraph->graph, sizeof *graph);
     TG_ALLOCATED(graph);
-    TG_TRY(read_ports(subgraph, inputs, &graph->inputs, error));
-    TG_TRY(read_ports(subgraph, outputs, &graph->outputs, error));
+    TG_TRY(read_ports(reader, subgraph, inputs, &graph->inputs, error));
+    TG_TRY(read_ports(reader, subgraph, outputs, &graph->outputs, error));
     TG_TRY(check_inputs(reader->scratch, graph, inputs.count, error));
     graph->output_count = graph->output_capacity = outputs.count;
     graph->input_capacity = inputs.count;
