@@ -84,6 +84,20 @@ static tg_status describe_requantize(const tg_op_call *call, tg_tensor_info *out
     return tg_check_class(outputs, any_integers, "the output", error);
 }
 
+/* F32 tells neighbouring integers apart only up to 2^24, which a 16-bit value that is scaled up to S32 can pass. The
+ * ratio then becomes a fraction with a power of two below, whose products fit 64 bits. */
+static bool needs_fixed_point(const tg_tensor_info *from, const tg_tensor_info *to, double ratio)
+{
+    return tg_type_size(from->type) <= 2 && tg_type_size(to->type) > 2 && ratio > 64 && ratio < 0x1p40;
+}
+
+static int32_t scale_in_fixed_point(tg_map_builder *map, const tg_view *input, double ratio)
+{
+    const int shift = 45 - ilogb(ratio);
+    const int32_t product = tg_map_with(map, TG_MAP_MULTIPLY, tg_map_load(map, input, TG_S64), ldexp(ratio, shift));
+    return tg_map_with(map, TG_MAP_SHIFT_RIGHT, tg_map_with(map, TG_MAP_ADD, product, ldexp(0.5, shift)), shift);
+}
+
 static void lower_requantize(tg_builder *builder, const tg_op_call *call, const tg_view *inputs, tg_view *outputs)
 {
     const tg_tensor_info *from = &call->inputs[INPUT], *to = &outputs->info;
@@ -93,9 +107,11 @@ static void lower_requantize(tg_builder *builder, const tg_op_call *call, const 
         return;
     }
     tg_map_builder map = {.builder = builder};
-    const int32_t centred = tg_map_load(&map, inputs, TG_F32);
-    tg_map_finish_centred(&map, tg_map_scale(&map, centred, tg_scale_at(from, 0) / to->quant.scale), TG_UNBOUNDED,
-                          outputs);
+    const double ratio = (double)tg_scale_at(from, 0) / to->quant.scale;
+    const int32_t scaled = needs_fixed_point(from, to, ratio)
+                               ? scale_in_fixed_point(&map, inputs, ratio)
+                               : tg_map_scale(&map, tg_map_load(&map, inputs, TG_F32), (float)ratio);
+    tg_map_finish_centred(&map, scaled, TG_UNBOUNDED, outputs);
 }
 
 static tg_status describe_quantize(const tg_op_call *call, tg_tensor_info *outputs, tg_error *error)
