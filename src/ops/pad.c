@@ -1,14 +1,11 @@
 /* Padding. Every cell of the output is written once: from the input, or with the value. */
+#include "ops/margins.h"
 #include "ops/movement.h"
 
 enum { INPUT, PADDINGS, VALUE, AXES };
 
 /* Padding that is wider than its input repeats it, with a copy for each repeat. */
 enum { MAX_REPEATS = 1024 };
-
-typedef struct margins {
-    int64_t before[TG_MAX_RANK], after[TG_MAX_RANK];
-} margins;
 
 static tg_status read_paddings_input(const tg_op_call *call, tg_pad_params *p, tg_error *error)
 {
@@ -28,8 +25,7 @@ static tg_status read_paddings_input(const tg_op_call *call, tg_pad_params *p, t
     return TG_OK;
 }
 
-/* Crops the input by the negative paddings, and gives the others. */
-static tg_status read_margins(const tg_op_call *call, tg_view *input, margins *m, tg_error *error)
+tg_status tg_read_margins(const tg_op_call *call, tg_view *input, tg_margins *m, tg_error *error)
 {
     tg_pad_params p = *(const tg_pad_params *)call->params;
     TG_TRY(tg_input_ints(call, AXES, "the axes", &p.axes, error));
@@ -42,7 +38,7 @@ static tg_status read_margins(const tg_op_call *call, tg_view *input, margins *m
     int32_t axes[TG_MAX_RANK];
     TG_TRY(tg_resolve_axes(&p.axes, count, input->info.rank, axes, error));
 
-    *m = (margins){0};
+    *m = (tg_margins){0};
     for (int32_t i = 0; i < count; i++) {
         const int64_t before = p.before.count ? p.before.values[i] : 0, after = p.after.count ? p.after.values[i] : 0;
         const int64_t size = input->info.shape[axes[i]];
@@ -61,8 +57,8 @@ static tg_status describe(const tg_op_call *call, tg_tensor_info *outputs, tg_er
 {
     const tg_pad_params *p = call->params;
     tg_view input = tg_view_dense(call->inputs, 0);
-    margins m;
-    TG_TRY(read_margins(call, &input, &m, error));
+    tg_margins m;
+    TG_TRY(tg_read_margins(call, &input, &m, error));
     if (tg_has_input(call, VALUE))
         TG_TRY(tg_check_element(&call->inputs[VALUE], &input.info, "the value", error));
 
@@ -104,7 +100,7 @@ static tg_view source_run(const tg_view *input, int32_t axis, tg_pad_mode mode, 
 }
 
 /* Pads the axes from `axis` on with the input's own cells. */
-static void copy_runs(tg_builder *builder, tg_pad_mode mode, const margins *m, int32_t axis, const tg_view *input,
+static void copy_runs(tg_builder *builder, tg_pad_mode mode, const tg_margins *m, int32_t axis, const tg_view *input,
                       const tg_view *output)
 {
     if (axis == input->info.rank) {
@@ -141,8 +137,8 @@ static void lower(tg_builder *builder, const tg_op_call *call, const tg_view *in
 {
     const tg_pad_params *p = call->params;
     tg_view input = inputs[INPUT];
-    margins m;
-    if (read_margins(call, &input, &m, NULL) != TG_OK)
+    tg_margins m;
+    if (tg_read_margins(call, &input, &m, NULL) != TG_OK)
         return;
     if (tg_same_shape(&input.info, &outputs->info)) {
         tg_set_output(outputs, input);

@@ -1,18 +1,13 @@
 /* Trading rows and columns for batches or channels. Each operator sees both of its tensors as
  * [N, rows, block height, columns, block width, C], and copies between the two views. */
+#include "ops/margins.h"
 #include "ops/movement.h"
 
 enum { ROWS = 1, COLUMNS = 3 }; /* of such a view; each is followed by its axis within a block */
 
-/* Along one spatial axis: the block, and the padding or crop. */
-typedef struct block_axis {
-    int64_t block, before, after;
-} block_axis;
-
 static const char *const side_names[] = {"height", "width"};
 
-/* Reads the parameters of either batch operator, or the inputs that replace them. */
-static tg_status read_block_axes(const tg_op_call *call, block_axis axes[2], tg_error *error)
+tg_status tg_read_block_axes(const tg_op_call *call, tg_block_axis axes[2], tg_error *error)
 {
     const bool pads = call->kind == TG_OP_SPACE_TO_BATCH;
     const tg_space_to_batch_params *to_batch = call->params;
@@ -33,9 +28,9 @@ static tg_status read_block_axes(const tg_op_call *call, block_axis axes[2], tg_
     TG_REQUIRE(count == 2 || ((block.width == 0 || block.width == 1) && sides.left == 0 && sides.right == 0),
                "a tensor of rank 3 has no width for a block or %s to apply to", margin);
 
-    axes[1] = (block_axis){.block = 1};
+    axes[1] = (tg_block_axis){.block = 1};
     for (int64_t i = 0; i < count; i++) {
-        axes[i] = (block_axis){blocks.values[i], margins.values[2 * i], margins.values[2 * i + 1]};
+        axes[i] = (tg_block_axis){blocks.values[i], margins.values[2 * i], margins.values[2 * i + 1]};
         TG_REQUIRE(axes[i].block >= 1, "block %s %" PRId64 " is less than 1", side_names[i], axes[i].block);
         const int64_t least = tg_min(axes[i].before, axes[i].after);
         TG_REQUIRE(least >= 0, "%s %" PRId64 " of the %s is negative", margin, least, side_names[i]);
@@ -58,8 +53,8 @@ static tg_status describe_image(const tg_tensor_info *input, tg_image_shape imag
 
 static tg_status describe_space_to_batch(const tg_op_call *call, tg_tensor_info *outputs, tg_error *error)
 {
-    block_axis axes[2];
-    TG_TRY(read_block_axes(call, axes, error));
+    tg_block_axis axes[2];
+    TG_TRY(tg_read_block_axes(call, axes, error));
     tg_image_shape image = tg_image_shape_of(call->inputs);
     int64_t *sizes[] = {&image.height, &image.width};
     for (int i = 0; i < 2; i++) {
@@ -74,8 +69,8 @@ static tg_status describe_space_to_batch(const tg_op_call *call, tg_tensor_info 
 
 static tg_status describe_batch_to_space(const tg_op_call *call, tg_tensor_info *outputs, tg_error *error)
 {
-    block_axis axes[2];
-    TG_TRY(read_block_axes(call, axes, error));
+    tg_block_axis axes[2];
+    TG_TRY(tg_read_block_axes(call, axes, error));
     tg_image_shape image = tg_image_shape_of(call->inputs);
     const int64_t cells = axes[0].block * axes[1].block;
     TG_REQUIRE(image.batch % cells == 0, "batch %" PRId64 " is not a multiple of the block's %" PRId64 " cells",
@@ -98,7 +93,7 @@ static tg_view as_image(const tg_view *view)
     return image.info.rank == 4 ? image : tg_view_insert_axis(&image, 2, 1);
 }
 
-static tg_view batches_as_blocks(const tg_view *batches, const block_axis axes[2])
+static tg_view batches_as_blocks(const tg_view *batches, const tg_block_axis axes[2])
 {
     tg_view view = as_image(batches);
     view = tg_view_split_axis(&view, 0, view.info.shape[0] / (axes[0].block * axes[1].block));
@@ -132,7 +127,7 @@ static void fill_cells(tg_builder *builder, const tg_view *blocks, tg_span rows,
 }
 
 /* Copies, in either direction, between an image and the cells of `blocks` that lie inside the margins. */
-static void copy_cells(tg_builder *builder, const tg_view *image, const tg_view *blocks, const block_axis axes[2],
+static void copy_cells(tg_builder *builder, const tg_view *image, const tg_view *blocks, const tg_block_axis axes[2],
                        bool to_blocks)
 {
     const int64_t height = image->info.shape[1], width = image->info.shape[2];
@@ -153,8 +148,8 @@ static void copy_cells(tg_builder *builder, const tg_view *image, const tg_view 
 
 static void lower_space_to_batch(tg_builder *builder, const tg_op_call *call, const tg_view *inputs, tg_view *outputs)
 {
-    block_axis axes[2];
-    if (read_block_axes(call, axes, NULL) != TG_OK)
+    tg_block_axis axes[2];
+    if (tg_read_block_axes(call, axes, NULL) != TG_OK)
         return;
     *outputs = tg_build_tensor_like(builder, &outputs->info, inputs);
     const tg_view image = as_image(inputs), blocks = batches_as_blocks(outputs, axes);
@@ -169,8 +164,8 @@ static void lower_space_to_batch(tg_builder *builder, const tg_op_call *call, co
 
 static void lower_batch_to_space(tg_builder *builder, const tg_op_call *call, const tg_view *inputs, tg_view *outputs)
 {
-    block_axis axes[2];
-    if (read_block_axes(call, axes, NULL) != TG_OK)
+    tg_block_axis axes[2];
+    if (tg_read_block_axes(call, axes, NULL) != TG_OK)
         return;
     *outputs = tg_build_tensor_like(builder, &outputs->info, inputs);
     const tg_view image = as_image(outputs), blocks = batches_as_blocks(inputs, axes);

@@ -4,7 +4,10 @@
 #include "graph/specialize.h"
 
 static tg_pass *const passes[] = {
-    NULL,
+    tg_fuse_layer_norm,                   /* before its last steps can be taken for anything else */
+    tg_fuse_upsampling, tg_fuse_dilation, /* which brings a convolution next to the pad before it, and the bias and
+                                             activation after it */
+    tg_fuse_padding,    tg_fuse_scale_and_shift, tg_fuse_activation, NULL,
 };
 
 const void *tg_constant_data(const tg_graph *graph, tg_value value)
