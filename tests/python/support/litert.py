@@ -17,6 +17,10 @@ from support.tflite_writer import DTYPES, Graph, is_constant, operator_name, rea
 DEFAULT, REFERENCE = OpResolverType.AUTO, OpResolverType.BUILTIN_REF
 
 
+class RefusedByLiteRT(Exception):
+    pass
+
+
 def run_litert(content, inputs, path=DEFAULT):
     with warnings.catch_warnings(action="ignore"):
         interpreter = Interpreter(model_content=content, num_threads=1, experimental_op_resolver_type=path)
@@ -36,15 +40,15 @@ def run_litert(content, inputs, path=DEFAULT):
 
 
 def litert_results(content, inputs):
-    """The outputs of each of LiteRT's paths that accepts the model. At least one must."""
-    results, refusals = [], []
+    """The outputs of each of LiteRT's paths that accepts the model, as they are asked for. At least one must."""
+    refusals = []
     for path in (DEFAULT, REFERENCE):
         try:
-            results.append(run_litert(content, inputs, path))
+            yield run_litert(content, inputs, path)
         except (RuntimeError, ValueError) as refusal:
             refusals.append(refusal)
-    assert results, f"LiteRT refuses the model: {refusals}"
-    return results
+    if len(refusals) == 2:
+        raise RefusedByLiteRT(refusals)
 
 
 def is_quantized(tensor):
@@ -80,15 +84,19 @@ def constant_of(model, tensor):
 def real_results(content, inputs):
     """The outputs, in stored units, of the same operators run by LiteRT's reference kernels with nothing quantized."""
     model, twin = read(content), read(content)
-    for graph in twin.subgraphs:
-        for tensor in filter(is_quantized, graph.tensors):
+    graph = model.subgraphs[0]
+    if [operator_name(model, operator) for operator in graph.operators] == ["QUANTIZE"]:
+        # The one operator whose results can have more digits than float32.
+        return [stored_values(graph.tensors[graph.outputs[0]], real_values(graph.tensors[graph.inputs[0]], inputs[0]))]
+    for subgraph in twin.subgraphs:
+        for tensor in filter(is_quantized, subgraph.tensors):
             if is_constant(twin, tensor):
                 buffer = schema.BufferT()
                 buffer.data = real_values(tensor, constant_of(twin, tensor)).astype(np.float32).ravel().view(np.uint8)
                 tensor.buffer = len(twin.buffers)
                 twin.buffers.append(buffer)
             tensor.type, tensor.quantization = schema.TensorType.FLOAT32, None
-        for operator in graph.operators:
+        for operator in subgraph.operators:
             operator.intermediates = None
             if hasattr(operator.builtinOptions, "quantizedBiasType"):
                 operator.builtinOptions.quantizedBiasType = 0
@@ -99,7 +107,6 @@ def real_results(content, inputs):
         ):
             code.builtinCode = code.deprecatedBuiltinCode = schema.BuiltinOperator.CAST
             code.version = 1
-    graph = model.subgraphs[0]
     inputs = [
         real_values(graph.tensors[index], array).astype(np.float32) if is_quantized(graph.tensors[index]) else array
         for index, array in zip(graph.inputs, inputs, strict=True)
@@ -120,10 +127,13 @@ def float_tolerance(expected):
     return 1e-4 * float(np.abs(expected[np.isfinite(expected)]).max(initial=0)) + 1e-6
 
 
-def tolerance(tensor, expected):
-    if expected.dtype.kind in "fc":
-        return float_tolerance(expected)
-    return 1 if is_quantized(tensor) else 0
+def assert_as_close(output, theirs, real, allowed, what):
+    """For an output that is not within `allowed` of any of `theirs`."""
+    error, peer_error = distance(output, real), min(distance(peer, real) for peer in theirs)
+    assert error <= peer_error, (
+        f"{what} is {min(distance(output, peer) for peer in theirs)} from the peer's, with {allowed} allowed; "
+        f"it is {error} from the real result, and the peer's is {peer_error}"
+    )
 
 
 def assert_agrees(content, inputs, what="", peer_content=None):
@@ -131,22 +141,22 @@ def assert_agrees(content, inputs, what="", peer_content=None):
 
     `peer_content` is for a file that LiteRT has to be given in another form."""
     peer_content = peer_content or content
-    ours = load(content).run(*inputs)
-    results = litert_results(peer_content, inputs)
-    graph = read(content).subgraphs[0]
+    paths = litert_results(peer_content, inputs)
+    results = [next(paths)]
+    model = load(content)
+    ours = model.run(*inputs)
     assert len(ours) == len(results[0]), what
-    for position, output in enumerate(ours):
+    for position, (output, first) in enumerate(zip(ours, results[0], strict=True)):
+        assert (output.dtype, output.shape) == (first.dtype, first.shape), what
+        steps = 0 if model.outputs[position].quantization is None else 1
+        allowed = float_tolerance(first) if first.dtype.kind in "fc" else steps
+        if distance(output, first) <= allowed:
+            continue
+        results += paths
         theirs = [result[position] for result in results]
-        assert (output.dtype, output.shape) == (theirs[0].dtype, theirs[0].shape), what
-        allowed = tolerance(graph.tensors[graph.outputs[position]], theirs[0])
-        apart = min(distance(output, peer) for peer in theirs)
-        if apart > allowed:
+        if min(distance(output, peer) for peer in theirs) > allowed:
             real = real_results(peer_content, inputs)[position]
-            error, peer_error = distance(output, real), min(distance(peer, real) for peer in theirs)
-            assert peer_error > allowed / 2 and error <= peer_error, (
-                f"{what}: output {position} is {apart} from LiteRT's, with {allowed} allowed; "
-                f"it is {error} from the real result, and LiteRT's is {peer_error}"
-            )
+            assert_as_close(output, theirs, real, allowed, f"{what} output {position}")
     return results[0]
 
 
@@ -206,7 +216,7 @@ def with_bias_axes_mended(content):
     return serialize(model)
 
 
-def assert_operators_agree(model, inputs, subgraph=0):
+def assert_operators_agree(model, inputs, subgraph=0, mend=lambda content: content):
     """Cuts out each operator, and feeds it what LiteRT made of those before it. Returns how many it compared."""
     graph = model.subgraphs[subgraph]
     activations = dict(zip(indices(graph.inputs), inputs, strict=True))
@@ -221,7 +231,7 @@ def assert_operators_agree(model, inputs, subgraph=0):
             continue
         content, fed = cut(model, graph, operators, activations)
         what = f"operator {number} ({name}) of subgraph {subgraph}"
-        outputs = assert_agrees(content, fed, what, with_bias_axes_mended(content))
+        outputs = assert_agrees(content, fed, what, mend(content))
         if name == "WHILE":
             first = [activations.get(index) for index in operator.inputs]
             first = [

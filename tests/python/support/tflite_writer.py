@@ -1,6 +1,7 @@
 """Writes small .tflite files, and takes real ones apart."""
 
 import copy
+from dataclasses import dataclass
 
 import flatbuffers
 import ml_dtypes
@@ -157,6 +158,7 @@ class Graph:
         else:
             code.builtinCode, code.customCode = schema.BuiltinOperator.CUSTOM, name
             operator.customOptions = np.frombuffer(custom, np.uint8)
+        code.version = 2 if name == "BROADCAST_TO" else 1  # LiteRT has dropped its first version
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
         operator.opcodeIndex = len(self.model.operatorCodes)
         operator.inputs, operator.outputs = inputs, out if isinstance(out, list) else [out]
@@ -185,3 +187,46 @@ class Graph:
     def finish(self, *outputs):
         """The whole file, with these as the subgraph's outputs."""
         return serialize(self.output(*outputs).model)
+
+
+@dataclass
+class Typed:
+    """An operator's input with more to say than its values."""
+
+    array: np.ndarray
+    quant: tuple | None = None
+    constant: bool = False
+    variable: bool = False
+
+
+class Case:
+    """A model of one operator. Arrays are fed at run time, lists are constants, and None is absent.
+
+    An output is a dtype or the arguments of Graph.tensor as (dtype, quant[, shape]); by default it is like input 0."""
+
+    def __init__(self, name, inputs, out=None, **options):
+        self.name, self.inputs, self.out, self.options = name, inputs, out, options
+
+    def build(self):
+        """The file, and what to feed it."""
+        graph, fed = Graph(), []
+
+        def operand(x):
+            x = Typed(x) if isinstance(x, np.ndarray | np.generic) else x
+            if not isinstance(x, Typed):
+                return x
+            if x.constant:
+                return graph.constant(x.array, x.quant)
+            if x.variable:
+                return graph.variable(x.array.dtype, x.array.shape, x.quant)
+            fed.append(np.asarray(x.array))
+            return graph.input(x.array.dtype, x.array.shape, x.quant)
+
+        def result(out):
+            dtype, quant, shape = (*out, ())[:3] if isinstance(out, tuple) else (out, None, ())
+            return graph.tensor(dtype, shape, quant)
+
+        inputs = [operand(x) for x in self.inputs]
+        outs = self.out if isinstance(self.out, list) else [self.out]
+        outputs = [graph.like(inputs[0])] if self.out is None else [result(out) for out in outs]
+        return graph.finish(*graph.add(self.name, inputs, outputs, **self.options)), fed
