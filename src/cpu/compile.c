@@ -181,8 +181,9 @@ static tg_status compile(compiler *state, tg_error *error)
 {
     tg_program *program = state->program;
     TG_TRY(tg_program_widen(program, error));
-    if (state->target->byte_type != TG_NO_TYPE)
-        TG_TRY(tg_program_store_bytes_as(program, state->target->byte_type, error));
+    TG_TRY(tg_program_store_bytes_as(program, state->target->byte_type, error));
+    if (state->options->optimize)
+        TG_TRY(tg_program_elide_copies(program, error));
 
     tg_cpu_executable *result = state->result = TG_NEW(program->region, tg_cpu_executable, 1);
     TG_ALLOCATED(result);

@@ -46,6 +46,7 @@ static tg_status run_lane(const tg_cpu_executable *executable, const tg_run *run
                               .memory = (char *)run->arena + executable->lane_offset + lane * executable->lane_size,
                               .timed = run->times && lane == 0,
                               .error = error};
+    TG_TRY(tg_stop_check(run->stop, error));
     const int32_t row_lane = lane ? lane / stage->part_lanes : 0;
     const tg_span rows = tg_cpu_lane_rows(stage, row_lane);
     if (stage->node_count > 1)

@@ -77,7 +77,8 @@ enum { TG_CONV_INPUT, TG_CONV_WEIGHTS, TG_CONV_BIAS, TG_CONV_INPUTS };
  * in 32 bits, and for an 8-bit output the product too; it builds wider sums out of several steps. */
 typedef struct tg_conv_step {
     tg_window window;
-    int32_t groups; /* of conv */
+    int32_t groups;  /* of conv */
+    bool hard_swish; /* on a float result, after the bounds. Only a back end's own fusion sets it. */
 } tg_conv_step;
 
 typedef enum tg_pool_function {

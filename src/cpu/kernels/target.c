@@ -6,7 +6,7 @@
 
 const tg_cpu_target TG_PER_TARGET(tg_cpu_target) = {
     .name = NAME_OF(TG_TARGET),
-    .byte_type = TG_U8,
+    .byte_type = TG_DOT_BYTES,
     .prepare =
         {
             [TG_PRIM_POOL] = TG_PER_UNIT(tg_prepare_pool),

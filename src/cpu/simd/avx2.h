@@ -175,4 +175,13 @@ TG_INLINE vi vi_permute2(vi a, vi b, vi index)
                                 _mm256_permutevar8x32_ps((vf)b, (__m256i)index), (vf)((vu)index << 28));
 }
 
+#ifndef TG_DOT_DEPTH
+#define TG_DOT_DEPTH 2
+
+TG_INLINE vi vi_dot(vi sums, vb activations, vb weights)
+{
+    return (vi)((vu)sums + (vu)_mm256_madd_epi16((__m256i)activations, (__m256i)weights));
+}
+#endif
+
 #endif

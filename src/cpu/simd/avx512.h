@@ -238,4 +238,11 @@ TG_INLINE vi vi_permute2(vi a, vi b, vi index)
     return (vi)_mm512_permutex2var_epi32((__m512i)a, (__m512i)index, (__m512i)b);
 }
 
+#define TG_DOT_DEPTH 4
+
+TG_INLINE vi vi_dot(vi sums, vb activations, vb weights)
+{
+    return (vi)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)activations, (__m512i)weights);
+}
+
 #endif

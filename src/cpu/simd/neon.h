@@ -166,4 +166,14 @@ TG_INLINE vi vi_permute2(vi a, vi b, vi index)
     return (vi)vqtbl2q_u8(table, (vb)(index * 0x04040404 + 0x03020100));
 }
 
+#ifndef TG_DOT_DEPTH
+#define TG_DOT_DEPTH 2
+
+TG_INLINE vi vi_dot(vi sums, vb activations, vb weights)
+{
+    const vh a = (vh)activations, b = (vh)weights;
+    return (vi)((vu)sums + (vu)vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)));
+}
+#endif
+
 #endif

@@ -174,4 +174,12 @@ TG_INLINE vi vi_permute2(vi a, vi b, vi index)
     RETURN_LANES(vi, (index[i] < TG_LANES ? a : b)[index[i] & (TG_LANES - 1)]);
 }
 
+#define TG_DOT_DEPTH 2
+
+TG_INLINE vi vi_dot(vi sums, vb activations, vb weights)
+{
+    const vi a_low = (vi)((vu)activations << 16) >> 16, b_low = (vi)((vu)weights << 16) >> 16;
+    return (vi)((vu)sums + (vu)(a_low * b_low) + (vu)(((vi)activations >> 16) * ((vi)weights >> 16)));
+}
+
 #endif

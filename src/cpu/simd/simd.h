@@ -15,19 +15,30 @@
  *   vf_max, vi_max                    the larger; a NaN on either side passes through
  *   vi_any(mask)                      whether a comparison holds in some lane
  *   vi_zip, vi_zip_pairs              like vb_zip, for 4 and 8 bytes
- *   vb_load_sixteens(pointers)        each 16 bytes from a place of their own; vb_store_sixteens puts them a stride
- * apart vb_pick(bytes, index)             picks within each 16 bytes, and 0 for an index of 128; absent if TG_NO_PICK
+ *   vb_load_sixteens(pointers)        each 16 bytes from a place of their own
+ *   vb_store_sixteens                 each 16 bytes to places that are a stride apart
+ *   vb_pick(bytes, index)             picks within each 16 bytes, and 0 for an index of 128; absent if TG_NO_PICK
  *   vb_look_up(table, index)          in a table of 256 bytes
  *   vb_min, vb_max                    of unsigned bytes
  *   vb_zip, vh_zip(a, b, high)        interleave the low or high halves of each 16 bytes
  *   vb_pack(four, zero_point)         undoes two zips: adds the zero point and saturates to unsigned bytes
  *   vb_order                          turns what vb_pack makes of four plain vectors into their plain order
  *   vi_permute2(a, b, index)          picks lanes from two vectors
+ *
+ * Every target gives a dot product. Each 32-bit lane of its operands is a *word* of TG_DOT_DEPTH values: two int16, or
+ * four bytes, of which the weights are signed and the activations are of the type TG_DOT_BYTES.
+ *
+ *   vi_dot(sums, activations, weights)  adds to each lane the products of its two words
  */
 #ifndef TG_CPU_SIMD_SIMD_H
 #define TG_CPU_SIMD_SIMD_H
 
 #include TG_SIMD_HEADER
+
+/* Without a dot product of bytes, unsigned ones are the cheaper to widen. */
+#ifndef TG_DOT_BYTES
+#define TG_DOT_BYTES TG_U8
+#endif
 
 TG_INLINE vf vf_load_part(const void *from, int64_t count)
 {
