@@ -3,12 +3,17 @@
 
 #include <time.h>
 
+static inline double tg_clock_seconds(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
 /* Seconds on a clock that never goes back. */
 static inline double tg_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+    return tg_clock_seconds(CLOCK_MONOTONIC);
 }
 
 #endif

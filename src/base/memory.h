@@ -18,6 +18,7 @@ typedef struct tg_region {
     char *next;
     size_t left;
     size_t size; /* all that it has taken from the allocator */
+    bool eager;  /* whether it may leave part of a huge page unused, to be filled sooner */
 } tg_region;
 
 /* Each of these returns NULL only when memory runs out, also for a size of 0. */

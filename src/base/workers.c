@@ -1,5 +1,6 @@
 #include "base/workers.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/contention.h"
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/memory.h"
@@ -25,6 +27,7 @@ enum { IDLE, ASLEEP, OFFERED, WORKING, DISMISSED };
 
 typedef struct worker {
     alignas(TG_ALIGNMENT) atomic_int state;
+    double lost; /* in its latest job */
     tg_workers *team;
     sem_t alarm;
     pthread_t thread;
@@ -41,6 +44,7 @@ struct tg_workers {
     int32_t capacity, started;
     pid_t process;        /* in which the threads were started; a child of `fork` has none of them */
     _Atomic(pid_t) taken; /* 0, or the process in which a run is using them */
+    tg_contention contention;
     task task;
     worker workers[];
 };
@@ -89,7 +93,9 @@ static void *work(void *argument)
     const tg_workers *team = self->team;
     tg_float_mode_set(TG_RUNNING_MODE);
     while (take_job(self)) {
+        const tg_shift shift = tg_shift_begin();
         team->task.job(team->task.argument, (int32_t)(self - team->workers) + 1);
+        self->lost = tg_shift_lost(shift, tg_now());
         atomic_store_explicit(&self->state, IDLE, memory_order_release);
     }
     return NULL;
@@ -175,6 +181,33 @@ static bool take_team(tg_workers *team)
     return true;
 }
 
+static void add_loss(tg_job_report *report, double lost)
+{
+    report->lost = fmax(report->lost, lost);
+    report->delayed += lost > 0;
+}
+
+static void share_task(tg_workers *team, int32_t helpers)
+{
+    for (int32_t i = 0; i < helpers; i++)
+        tell(&team->workers[i], OFFERED);
+    const tg_shift shift = tg_shift_begin();
+    team->task.job(team->task.argument, 0);
+
+    tg_job_report report = {.start = shift.start, .helpers = helpers};
+    for (int32_t i = 0; i < helpers; i++) {
+        worker *self = &team->workers[i];
+        if (move(self, OFFERED, IDLE))
+            continue;
+        for (int32_t turns = 0; atomic_load_explicit(&self->state, memory_order_acquire) == WORKING;)
+            tg_relax(&turns);
+        add_loss(&report, self->lost);
+    }
+    report.end = tg_now();
+    add_loss(&report, tg_shift_lost(shift, report.end));
+    tg_contention_note(&team->contention, &report);
+}
+
 void tg_workers_run(tg_workers *team, int32_t count, void (*job)(void *argument, int32_t thread), void *argument)
 {
     if (team && count > 1 && team->scheduler.run) {
@@ -188,17 +221,11 @@ void tg_workers_run(tg_workers *team, int32_t count, void (*job)(void *argument,
     }
     if (team->started < helpers)
         start_workers(team, helpers);
-    helpers = (int32_t)tg_min(helpers, team->started);
-
+    helpers = tg_contention_helpers(&team->contention, (int32_t)tg_min(helpers, team->started), tg_now());
     team->task = (task){job, argument};
-    for (int32_t i = 0; i < helpers; i++)
-        tell(&team->workers[i], OFFERED);
-    job(argument, 0);
-    for (int32_t i = 0; i < helpers; i++) {
-        worker *self = &team->workers[i];
-        if (!move(self, OFFERED, IDLE))
-            for (int32_t turns = 0; atomic_load_explicit(&self->state, memory_order_acquire) == WORKING;)
-                tg_relax(&turns);
-    }
+    if (helpers > 0)
+        share_task(team, helpers);
+    else
+        job(argument, 0);
     atomic_store_explicit(&team->taken, 0, memory_order_release);
 }

@@ -7,9 +7,12 @@
 /* The turns that a thread waits for a lane before it checks whether anyone has taken that lane up. */
 enum { PATIENCE = 48 };
 
+static const double PIECE_CYCLES = 2e8;
+
 tg_status tg_cpu_call_node(const tg_cpu_task *task, const tg_cpu_node *node, tg_span rows, tg_span parts,
                            const uintptr_t *windows)
 {
+    TG_TRY(tg_stop_check(task->run->stop, task->error));
     char **data = (char **)task->memory;
     for (int32_t i = 0, count = node->step->input_count + node->step->output_count; i < count; i++) {
         const tg_cpu_address *address = &node->operands[i];
@@ -38,6 +41,17 @@ tg_status tg_cpu_call_node(const tg_cpu_task *task, const tg_cpu_node *node, tg_
     return status;
 }
 
+/* A long step goes in pieces, between which the run can be stopped. */
+static tg_status call_in_pieces(const tg_cpu_task *task, const tg_cpu_node *node, tg_span rows, tg_span parts)
+{
+    const tg_cpu_kernel *kernel = &node->kernel;
+    const int64_t share = (int64_t)((double)kernel->rows * (PIECE_CYCLES / kernel->cycles));
+    const int64_t piece = tg_round_up(share + 1, kernel->row_grain);
+    for (int64_t row = rows.begin; row < rows.end; row += piece)
+        TG_TRY(tg_cpu_call_node(task, node, (tg_span){row, tg_min(row + piece, rows.end)}, parts, NULL));
+    return TG_OK;
+}
+
 static tg_status run_lane(const tg_cpu_executable *executable, const tg_run *run, const tg_cpu_stage *stage,
                           int32_t lane, tg_error *error)
 {
@@ -53,6 +67,8 @@ static tg_status run_lane(const tg_cpu_executable *executable, const tg_run *run
         return tg_cpu_run_bands(&task, stage, rows);
     const tg_span parts =
         tg_cpu_share(stage->nodes->kernel.parts, 1, stage->part_lanes, lane - row_lane * stage->part_lanes);
+    if (stage->nodes->kernel.cycles > PIECE_CYCLES)
+        return call_in_pieces(&task, stage->nodes, rows, parts);
     return tg_cpu_call_node(&task, stage->nodes, rows, parts, NULL);
 }
 

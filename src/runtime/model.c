@@ -26,7 +26,6 @@ void tg_model_destroy(tg_model *model)
     pthread_mutex_destroy(&model->plans.lock);
     pthread_mutex_destroy(&model->planning);
     tg_key_release(&model->recipe);
-    tg_region_clear(&model->derived);
     tg_region_clear(&model->region);
     tg_release(&context->allocator, model);
     tg_context_destroy(context);
@@ -162,13 +161,12 @@ static tg_status make_model(tg_context *context, const tg_model_options *options
     atomic_fetch_add(&context->references, 1);
     *model = (tg_model){.references = 1,
                         .context = context,
-                        .region = {.allocator = context->allocator},
+                        .region = {.allocator = context->allocator, .eager = true},
                         .options = options ? *options : (tg_model_options){0},
                         .module = {.region = &model->region, .options = &model->options},
                         .planning = PTHREAD_MUTEX_INITIALIZER,
-                        .derived = {.allocator = context->allocator},
-                        .memo = {.cache = {.region = &model->derived}},
-                        .weights = {.region = &model->derived},
+                        .memo = {.cache = {.region = &model->region}},
+                        .weights = {.region = &model->region},
                         .recipe = {.allocator = &context->allocator},
                         .plans = {.lock = PTHREAD_MUTEX_INITIALIZER, .backend = context->backend}};
     model->plans.capacity = model->options.plan_cache_size ? model->options.plan_cache_size : DEFAULT_PLAN_CACHE_SIZE;

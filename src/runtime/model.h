@@ -10,7 +10,6 @@ struct tg_model {
     tg_context *context;
 
     /* These do not change once the model is made. */
-    tg_region region;
     tg_model_options options;
     tg_module module;
     tg_signature *signatures; /* one for each of the module's entries */
@@ -19,7 +18,7 @@ struct tg_model {
 
     /* One thread plans at a time, while others go on running the plans that there are. */
     pthread_mutex_t planning;
-    tg_region derived; /* holds the two caches */
+    tg_region region; /* holds all of the above, and the two caches */
     tg_memo memo;
     tg_cache weights;
     tg_key recipe;

@@ -10,6 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/contention.h"
 #include "base/workers.h"
 #include "support/samples.h"
 
@@ -102,19 +104,21 @@ static void eight_threads_share_a_model_while_its_plans_come_and_go(void **state
     rig_close(&self);
 }
 
-/* A job that ends only once three threads are in it. */
+/* Notes who comes, and waits a moment for the others. */
 static void meet(void *argument, int32_t thread)
 {
     atomic_int *present = argument;
     *present |= 1 << thread;
-    for (int32_t turns = 0; *present != 7;)
+    const double end = tg_now() + 0.05;
+    for (int32_t turns = 0; *present != 7 && tg_now() < end;)
         tg_relax(&turns);
 }
 
+/* Ends only once three threads have been in one job. On a busy machine, workers sit some jobs out. */
 static void hold_a_meeting(tg_workers *workers)
 {
-    atomic_int present = 0;
-    tg_workers_run(workers, 3, meet, &present);
+    for (atomic_int present = 0; atomic_exchange(&present, 0) != 7;)
+        tg_workers_run(workers, 3, meet, &present);
 }
 
 static double cpu_seconds_while_sleeping(long milliseconds)
@@ -135,6 +139,23 @@ static void workers_sleep_when_idle_and_wake_again(void **state)
     assert_true(cpu_seconds_while_sleeping(400) < 0.4 * 0.005);
     hold_a_meeting(workers);
     tg_workers_destroy(workers);
+}
+
+static void helpers_pause_for_longer_while_cores_keep_being_taken(void **state)
+{
+    (void)state;
+    tg_contention contention = {0};
+    tg_contention_note(&contention, &(tg_job_report){.start = 0, .end = 1, .helpers = 3});
+    tg_contention_note(&contention, &(tg_job_report){.start = 1, .end = 1.004, .lost = 0.003, 1, .helpers = 3});
+    assert_int_equal(tg_contention_helpers(&contention, 3, 1.004), 3); /* one loss in a second is bearable */
+
+    const double pauses[] = {0.006, 0.012, 0.024, 0.048, 0.096, 0.096};
+    for (size_t i = 0; i < TG_COUNT(pauses); i++) {
+        const double end = 2.0 + (double)i;
+        tg_contention_note(&contention, &(tg_job_report){end - 0.004, end, .lost = 0.003, 1, .helpers = 3});
+        assert_int_equal(tg_contention_helpers(&contention, 3, end + 0.9 * pauses[i]), 2);
+        assert_int_equal(tg_contention_helpers(&contention, 3, end + 1.1 * pauses[i]), 3);
+    }
 }
 
 static void run_backwards(void *user, void (*task)(void *argument, int32_t index), void *argument, int32_t count)
@@ -258,6 +279,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(eight_threads_share_a_model_while_its_plans_come_and_go),
         cmocka_unit_test(workers_sleep_when_idle_and_wake_again),
+        cmocka_unit_test(helpers_pause_for_longer_while_cores_keep_being_taken),
         cmocka_unit_test(the_callers_scheduler_stands_in_for_the_workers),
         cmocka_unit_test(a_child_of_fork_runs_and_destroys_what_it_inherits),
         cmocka_unit_test(the_default_count_follows_the_affinity_mask),
