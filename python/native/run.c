@@ -142,16 +142,27 @@ static PyObject *run_bound(const runner *self, seat *s)
     return list;
 }
 
-static PyObject *plan_bound(const runner *self, seat *s)
+static PyObject *describe_outputs(const runner *self, seat *s)
 {
-    if (!plan(s))
-        return NULL;
-    s->planned = true;
     for (size_t i = 0; i < self->output_count; i++) {
         const tg_tensor_info *info = tg_session_output(s->session, i).info;
         s->infos[self->input_count + i] = info ? *info : self->outputs[i].info;
     }
     return list_to_python(s->infos + self->input_count, self->output_count, sizeof *s->infos, info_to_python);
+}
+
+static PyObject *plan_bound(const runner *self, seat *s)
+{
+    if (!plan(s))
+        return NULL;
+    s->planned = true;
+    return describe_outputs(self, s);
+}
+
+static PyObject *run_and_describe_bound(const runner *self, seat *s)
+{
+    PyObject *arrays = run_bound(self, s);
+    return arrays ? Py_BuildValue("NN", arrays, describe_outputs(self, s)) : NULL;
 }
 
 static PyObject *profile_bound(const runner *self, seat *s)
@@ -180,6 +191,11 @@ static PyObject *with_inputs(PyObject *object, arguments given, PyObject *(*acti
 PyObject *runner_run(PyObject *self, PyObject *const *values, Py_ssize_t positional, PyObject *keywords)
 {
     return with_inputs(self, (arguments){values, positional, keywords}, run_bound);
+}
+
+PyObject *runner_run_and_describe(PyObject *self, PyObject *const *values, Py_ssize_t positional, PyObject *keywords)
+{
+    return with_inputs(self, (arguments){values, positional, keywords}, run_and_describe_bound);
 }
 
 PyObject *runner_prepare(PyObject *self, PyObject *const *values, Py_ssize_t positional, PyObject *keywords)

@@ -152,6 +152,7 @@ static PyMethodDef methods[] = {
      "run($self, /, *inputs, **named)\n--\n\n"
      "Runs the model on inputs given in order, by name, or as one dict of names.\n"
      "Returns a list of new arrays, in the order of `outputs`."},
+    {"_run_and_describe", TAKES_INPUTS(runner_run_and_describe), NULL},
     {"_prepare", TAKES_INPUTS(runner_prepare), NULL},
     {"reset_state", runner_reset, METH_NOARGS,
      "reset_state($self, /)\n--\n\nGives the model's variables their initial values again."},

@@ -48,6 +48,7 @@ void leave_seat(runner *self, seat *s);
 PyObject *describe_plan(seat *s);
 
 PyObject *runner_run(PyObject *self, PyObject *const *values, Py_ssize_t positional, PyObject *keywords);
+PyObject *runner_run_and_describe(PyObject *self, PyObject *const *values, Py_ssize_t positional, PyObject *keywords);
 PyObject *runner_prepare(PyObject *self, PyObject *const *values, Py_ssize_t positional, PyObject *keywords);
 PyObject *runner_profile(PyObject *self, PyObject *const *values, Py_ssize_t positional, PyObject *keywords);
 

@@ -167,8 +167,10 @@ class Operator:
         """Runs the operator, with the keywords of `configure`. Returns a `Tensor`, or a list of several."""
         operands = [_operand(value) for value in inputs]
         model = self.configure(*operands, **keywords)
-        arrays = model.run(*(operand.array for operand in operands if operand and not _is_constant(operand)))
-        results = [Tensor(a, info.quantization, info.layout) for a, info in zip(arrays, model.outputs, strict=True)]
+        # Where an input's values decide an output, only the run can describe it.
+        arrays, infos = model._run_and_describe(*(x.array for x in operands if x and not _is_constant(x)))
+        described = zip(arrays, map(from_native, infos), strict=True)
+        results = [Tensor(array, info.quantization, info.layout) for array, info in described]
         return results[0] if len(results) == 1 else results
 
     def _call(

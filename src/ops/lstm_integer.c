@@ -6,9 +6,17 @@ enum { GATE_INTEGER_BITS = 3, MAX_CELL_INTEGER_BITS = 6, TABLE_SIZE = 1 << 16, O
 
 static const tg_bounds int16_range = {INT16_MIN, INT16_MAX};
 
+/* Files often give a power of two to six digits, so a scale counts as the one that it is this close to. */
+static const float POWER_TOLERANCE = 1e-4F;
+
 static int cell_integer_bits(float scale)
 {
-    return ilogbf(scale) + 15;
+    return ilogbf(scale * (1 + POWER_TOLERANCE)) + 15;
+}
+
+static float power_of_two_near(float scale)
+{
+    return ldexpf(1, cell_integer_bits(scale) - 15);
 }
 
 static tg_status check_optional(const tg_op_call *call, int32_t index, tg_type type, const char *what, tg_error *error)
@@ -32,8 +40,9 @@ static tg_status check_scales(const tg_op_call *call, tg_error *error)
 {
     const tg_lstm_params *p = call->params;
     const float cell_scale = call->inputs[TG_LSTM_CELL].quant.scale;
-    TG_SUPPORT(cell_scale >= 0x1p-15F && cell_integer_bits(cell_scale) <= MAX_CELL_INTEGER_BITS &&
-                   cell_scale == ldexpf(1, ilogbf(cell_scale)),
+    const int bits = cell_integer_bits(fminf(cell_scale, 1));
+    TG_SUPPORT(bits >= 0 && bits <= MAX_CELL_INTEGER_BITS &&
+                   cell_scale <= power_of_two_near(cell_scale) * (1 + POWER_TOLERANCE),
                "the cell's scale %g is not a power of two from 2^-15 to 2^-9", cell_scale);
     for (tg_lstm_gate gate = TG_INPUT_GATE; gate <= TG_OUTPUT_GATE; gate++)
         TG_REQUIRE(!tg_has_input(call, TG_LSTM_NORM_WEIGHTS) || tg_lstm_gate_place(p->gates, gate) < 0 ||
@@ -125,7 +134,8 @@ static tg_view build_table(tg_builder *builder, bool logistic, int integer_bits)
 
 tg_lstm_tables tg_build_lstm_tables(tg_builder *builder, float cell_scale)
 {
-    tg_lstm_tables tables = {.logistic = build_table(builder, true, GATE_INTEGER_BITS), .cell_scale = cell_scale};
+    tg_lstm_tables tables = {.logistic = build_table(builder, true, GATE_INTEGER_BITS),
+                             .cell_scale = power_of_two_near(cell_scale)};
     const int bits = cell_integer_bits(cell_scale);
     tables.tanh = build_table(builder, false, GATE_INTEGER_BITS);
     tables.cell_tanh = bits == GATE_INTEGER_BITS ? tables.tanh : build_table(builder, false, bits);

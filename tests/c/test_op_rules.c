@@ -18,6 +18,11 @@
 #define POOL(...) tg_pool(&(tg_pool_params){__VA_ARGS__})
 #define CONV(...) tg_conv(&(tg_conv_params){__VA_ARGS__})
 #define TRANSPOSED(...) tg_transposed_conv(&(tg_transposed_conv_params){__VA_ARGS__})
+#define TO_BATCH(...) tg_space_to_batch(&(tg_space_to_batch_params){__VA_ARGS__})
+#define FROM_BATCH(...) tg_batch_to_space(&(tg_batch_to_space_params){__VA_ARGS__})
+#define TO_DEPTH(...) tg_space_to_depth(&(tg_space_to_depth_params){__VA_ARGS__})
+#define FROM_DEPTH(...) tg_depth_to_space(&(tg_depth_to_space_params){__VA_ARGS__})
+#define CONCATENATE(along) tg_concatenate(&(tg_concatenate_params){.axis = (along)})
 #define RESIZE(...) tg_resize(&(tg_resize_params){__VA_ARGS__})
 
 static const tg_tensor_info empty = {0};
@@ -82,6 +87,124 @@ static void parameter_structs_can_grow(void **state)
     assert_unsupported("but this library knows only", tg_op_of(TG_OP_TOP_K, params, sizeof params), FLOATS(3, 5));
     assert_ok(VALIDATE(tg_op_of(TG_OP_TOP_K, params, sizeof params->k), FLOATS(3, 5)));
     assert_described(&output, FLOATS(3, 2));
+}
+
+/* The same image with its channels first. */
+static tg_tensor_info planar(tg_tensor_info image)
+{
+    const int64_t *shape = image.shape;
+    image.layout = TG_NCHW;
+    return tg_shaped(image, 4, (int64_t[]){shape[0], shape[3], shape[1], shape[2]});
+}
+
+/* An empty output inherits all but its shape. A given one must be that very description. */
+static void assert_inherits(tg_op op, tg_tensor_info input, tg_tensor_info expected)
+{
+    tg_error error;
+    tg_tensor_info output = empty;
+    assert_ok(VALIDATE(op, input));
+    assert_described(&output, expected);
+    assert_ok(VALIDATE(op, input));
+
+    output.shape[2]++;
+    assert_invalid("output 0 is declared with shape", op, input);
+    output = expected;
+    output.layout = expected.layout == TG_NHWC ? TG_NCHW : TG_NHWC;
+    assert_invalid("output 0 is declared with layout", op, input);
+    output = expected;
+    output.type = TG_S8;
+    assert_invalid("declared with type int8 (scale 0.5, zero point 9), but has type uint8", op, input);
+    output = expected;
+    output.quant.scale = 0.25F;
+    assert_invalid("quantization of uint8 (scale 0.25, zero point 9), but has that of uint8 (scale 0.5", op, input);
+    output = expected;
+    output.quant.zero_point = 0;
+    assert_invalid("quantization of uint8 (scale 0.5, zero point 0), but has that of", op, input);
+    output.quant = (tg_quantization){0};
+    assert_invalid("quantization of uint8, but has that of", op, input);
+}
+
+static void space_operators_inherit_their_input(void **state)
+{
+    (void)state;
+    const struct {
+        tg_op op;
+        tg_tensor_info input, output;
+    } cases[] = {
+        {TO_BATCH(.block = {3, 2}, .padding = {.top = 1, .left = 2}), BYTES(1, 5, 2, 8), BYTES(6, 2, 2, 8)},
+        {FROM_BATCH(.block = {3, 2}, .crop = {1, 0, 2, 3}), BYTES(12, 5, 3, 8), BYTES(2, 14, 1, 8)},
+        {TO_DEPTH(.block = 2), BYTES(1, 6, 4, 3), BYTES(1, 3, 2, 12)},
+        {FROM_DEPTH(.block = 3, .order = TG_DEPTH_CRD), BYTES(2, 1, 4, 18), BYTES(2, 3, 12, 2)},
+    };
+    for (size_t i = 0; i < TG_COUNT(cases); i++) {
+        assert_inherits(cases[i].op, cases[i].input, cases[i].output);
+        assert_inherits(cases[i].op, planar(cases[i].input), planar(cases[i].output));
+    }
+}
+
+static void check_space_rules(tg_tensor_info image)
+{
+    tg_error error;
+    tg_tensor_info output = empty;
+    assert_invalid("space_to_batch: block height 0 is less than 1", TO_BATCH(.block = {0, 1}), image);
+    assert_invalid("block width -2 is less than 1", TO_BATCH(.block = {1, -2}), image);
+    assert_invalid("padding -1 of the height is negative", TO_BATCH(.block = {1, 1}, .padding.bottom = -1), image);
+    assert_invalid("padding -3 of the width is negative", TO_BATCH(.block = {1, 1}, .padding.left = -3), image);
+    assert_invalid("padded height 7 is not a multiple of block height 2", TO_BATCH(.block = {2, 1}, .padding.top = 1),
+                   image);
+    assert_invalid("padded width 4 is not a multiple of block width 3", TO_BATCH(.block = {3, 3}), image);
+
+    assert_invalid("batch_to_space: block height -1 is less than 1", FROM_BATCH(.block = {-1, 1}), image);
+    assert_invalid("block width 0 is less than 1", FROM_BATCH(.block = {1, 0}), image);
+    assert_invalid("batch 6 is not a multiple of the block's 4 cells", FROM_BATCH(.block = {2, 2}), image);
+    assert_invalid("crop -1 of the width is negative", FROM_BATCH(.block = {1, 2}, .crop.right = -1), image);
+    assert_invalid("a crop of 10 and 8 leaves nothing of height 18", FROM_BATCH(.block = {3, 2}, .crop = {10, 8}),
+                   image);
+    assert_invalid("a crop of 0 and 9 leaves nothing of width 8", FROM_BATCH(.block = {3, 2}, .crop.right = 9), image);
+
+    assert_invalid("space_to_depth: block 0 is less than 1", TO_DEPTH(.block = 0), image);
+    assert_invalid("height 6 is not a multiple of block 4", TO_DEPTH(.block = 4), image);
+    assert_invalid("width 4 is not a multiple of block 3", TO_DEPTH(.block = 3), image);
+    assert_invalid("depth_to_space: block -2 is less than 1", FROM_DEPTH(.block = -2), image);
+    assert_invalid("10 channels are not a multiple of the block's 4 cells", FROM_DEPTH(.block = 2), image);
+    assert_invalid("order is 2, which is none of its 2 choices", FROM_DEPTH(.block = 1, .order = (tg_depth_order)2),
+                   image);
+}
+
+static void space_operators_keep_their_rules(void **state)
+{
+    (void)state;
+    const tg_tensor_info image = FLOATS(6, 6, 4, 10);
+    check_space_rules(image);
+    check_space_rules(planar(image));
+
+    tg_error error;
+    tg_tensor_info output = empty;
+    assert_invalid("has shape [4, 4], but must have rank 3 to 4", TO_BATCH(.block = {1, 1}), FLOATS(4, 4));
+    assert_invalid("must have rank 3 to 4", FROM_BATCH(.block = {1, 1}), FLOATS(1, 1, 1, 1, 1));
+    assert_invalid("has shape [4, 4, 4], but must have rank 4", TO_DEPTH(.block = 2), FLOATS(4, 4, 4));
+    assert_invalid("rank 3 has no width for a block or padding", TO_BATCH(.block = {2, 2}), FLOATS(4, 4, 4));
+    assert_invalid("rank 3 has no width for a block or crop", FROM_BATCH(.block = {2}, .crop.left = 1),
+                   FLOATS(4, 4, 4));
+    assert_invalid("(the block) decide the output", tg_space_to_batch(NULL), image, TENSOR(TG_S32, 2));
+}
+
+static void concatenation_keeps_its_rules(void **state)
+{
+    (void)state;
+    tg_error error;
+    tg_tensor_info output = empty, per_channel = TENSOR(TG_S8, 2, 2);
+    per_channel.quant = (tg_quantization){.scales = (float[]){1, 2}, .axis = 1};
+    assert_invalid("concatenate: axis 2 is out of range for rank 2", CONCATENATE(2), FLOATS(2, 3), FLOATS(2, 3));
+    assert_invalid("input 1 has rank 1, but input 0 has rank 2", CONCATENATE(0), FLOATS(2, 3), FLOATS(3));
+    assert_invalid("input 2 has size 4 on axis 1, but input 0 has size 3", CONCATENATE(0), FLOATS(2, 3), FLOATS(5, 3),
+                   FLOATS(2, 4));
+    assert_invalid("input 1 is absent", CONCATENATE(0), FLOATS(2), empty, FLOATS(2));
+    assert_invalid("input 1 is int32, but the output is float32", CONCATENATE(0), FLOATS(2), TENSOR(TG_S32, 2));
+    assert_invalid("input 1 is uint8, but the output is uint8 (scale 0.5", CONCATENATE(0), BYTES(2), TENSOR(TG_U8, 2));
+    assert_unsupported("so the output needs a quantization of its own", CONCATENATE(1), per_channel, per_channel);
+    output = FLOATS(2, 7);
+    assert_invalid("declared with shape [2, 7], but has shape [2, 6]", CONCATENATE(-1), FLOATS(2, 3), FLOATS(2, 3));
 }
 
 static void a_pool_fills_in_what_is_open(void **state)
@@ -279,12 +402,21 @@ static void other_operators_keep_their_rules(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_operator_describes_itself),  cmocka_unit_test(calls_are_checked),
-        cmocka_unit_test(parameter_structs_can_grow),       cmocka_unit_test(a_pool_fills_in_what_is_open),
-        cmocka_unit_test(rounding_decides_the_last_window), cmocka_unit_test(a_given_output_is_checked_exactly),
-        cmocka_unit_test(pools_keep_their_rules),           cmocka_unit_test(indices_keep_their_rules),
-        cmocka_unit_test(convolutions_keep_their_rules),    cmocka_unit_test(products_keep_their_rules),
-        cmocka_unit_test(resizing_keeps_its_rules),         cmocka_unit_test(other_operators_keep_their_rules),
+        cmocka_unit_test(every_operator_describes_itself),
+        cmocka_unit_test(calls_are_checked),
+        cmocka_unit_test(parameter_structs_can_grow),
+        cmocka_unit_test(a_pool_fills_in_what_is_open),
+        cmocka_unit_test(rounding_decides_the_last_window),
+        cmocka_unit_test(a_given_output_is_checked_exactly),
+        cmocka_unit_test(pools_keep_their_rules),
+        cmocka_unit_test(indices_keep_their_rules),
+        cmocka_unit_test(convolutions_keep_their_rules),
+        cmocka_unit_test(products_keep_their_rules),
+        cmocka_unit_test(space_operators_inherit_their_input),
+        cmocka_unit_test(space_operators_keep_their_rules),
+        cmocka_unit_test(concatenation_keeps_its_rules),
+        cmocka_unit_test(resizing_keeps_its_rules),
+        cmocka_unit_test(other_operators_keep_their_rules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from nnapi_operators import OPERATORS, Case
 
+from nnapi_operators import OPERATORS, Case
 from tegula import Error, Quantization
 from tegula.ops import Tensor
 

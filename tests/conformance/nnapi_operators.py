@@ -97,7 +97,7 @@ def resize(method: str) -> Callable[[Case], Any]:
 
 
 def at_least_a_list(operator: Callable[[Case], Any]) -> Callable[[Case], Any]:
-    """Android gives a full reduction the shape [1]."""
+    """Android gives the shape [1] to a result that has lost all its axes."""
 
     def run(case: Case) -> Tensor:
         result = operator(case)
@@ -270,7 +270,7 @@ def detection_postprocessing(case: Case) -> dict[str, Tensor]:
 SAME_NAME = (
     "ABS DEQUANTIZE EMBEDDING_LOOKUP EQUAL EXP FLOOR GREATER GREATER_EQUAL HARD_SWISH HASHTABLE_LOOKUP "
     "HEATMAP_MAX_KEYPOINT LESS LESS_EQUAL LOG LOGICAL_AND LOGICAL_NOT LOGICAL_OR LOGISTIC MAXIMUM MINIMUM NOT_EQUAL "
-    "PAD PRELU QUANTIZE RANK RELU RESHAPE REVERSE RSQRT SELECT SIN SLICE SQRT SQUEEZE TANH TILE TRANSPOSE"
+    "PAD PRELU QUANTIZE RANK RELU RESHAPE REVERSE RSQRT SELECT SIN SLICE SQRT TANH TILE TRANSPOSE"
 )
 
 OPERATORS: dict[str, Callable[[Case], Any]] = {name: direct(name.lower()) for name in SAME_NAME.split()} | {
@@ -332,7 +332,8 @@ OPERATORS: dict[str, Callable[[Case], Any]] = {name: direct(name.lower()) for na
     "SPACE_TO_BATCH_ND": direct("space_to_batch"),
     "SPACE_TO_DEPTH": direct("space_to_depth", "block"),
     "SPLIT": direct("split", "axis"),
-    "STRIDED_SLICE": direct("strided_slice", "begin_mask", "end_mask", "shrink_mask"),
+    "SQUEEZE": at_least_a_list(direct("squeeze")),
+    "STRIDED_SLICE": at_least_a_list(direct("strided_slice", "begin_mask", "end_mask", "shrink_mask")),
     "SUB": arithmetic("subtract"),
     "SVDF": svdf,
     "TOPK_V2": direct("top_k", "k"),

@@ -97,3 +97,26 @@ def assert_near(actual, expected):
     else:
         peak = np.abs(expected[np.isfinite(expected)]).max(initial=0)
         np.testing.assert_allclose(real(actual), expected, rtol=0, atol=_PRECISION[actual.dtype] * peak + 1e-7)
+
+
+# One of each kind and size, for the operators that take any type.
+KINDS = ["float32", "float16", "bool", "int64", "complex64", "qasymm8", "qasymm8_signed", "qsymm16"]
+_QUANTIZED_KINDS = {"qasymm8": (np.uint8, 9), "qasymm8_signed": (np.int8, -7), "qsymm16": (np.int16, 0)}
+
+
+def random_of_kind(rng, shape, kind):
+    if kind in _QUANTIZED_KINDS:
+        dtype, zero_point = _QUANTIZED_KINDS[kind]
+        return ops.Tensor(random_integers(rng, shape, dtype), Quantization(0.5, zero_point))
+    values = rng.integers(0, 2, shape) if kind == "bool" else rng.integers(-1000, 1000, shape)
+    return ops.Tensor(np.asarray(values * (1 + 2j) if kind == "complex64" else values).astype(kind))
+
+
+def stored_zero(tensor):
+    return tensor.dtype.type(tensor.quantization.zero_point if tensor.quantization else 0)
+
+
+def assert_moved(actual, expected, source):
+    """These very elements, with the quantization of the tensor that they come from."""
+    assert_same(actual, expected)
+    assert actual.quantization == source.quantization
