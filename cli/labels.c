@@ -34,8 +34,19 @@ static const char *after_index(const char *line, long *index)
 {
     char *end;
     *index = strtol(line, &end, 10);
-    const size_t gap = strspn(end, " \t:,;");
-    return isdigit((unsigned char)*line) && *index < MAX_INDEX && gap && end[gap] ? end + gap : NULL;
+    static const char no_break_space[] = "\xc2\xa0";
+    const char *name = end + strspn(end, " \t:,;");
+    while (strncmp(name, no_break_space, 2) == 0)
+        name += 2 + strspn(name + 2, " \t");
+    return isdigit((unsigned char)*line) && *index < MAX_INDEX && name != end && *name ? name : NULL;
+}
+
+/* A spreadsheet puts quotes around a name that has a comma. */
+static json_t *unquoted(const char *name)
+{
+    const size_t length = strlen(name);
+    const bool quoted = length > 2 && name[0] == '"' && strchr(name + 1, '"') == name + length - 1;
+    return quoted ? json_stringn(name + 1, length - 2) : json_string(name);
 }
 
 static bool has_indices(const json_t *lines)
@@ -56,13 +67,13 @@ static bool place_by_index(const json_t *lines, json_t *names, tg_error *error)
         if (!line)
             continue;
         long index;
-        const char *name = after_index(line, &index);
+        json_auto_t *name = unquoted(after_index(line, &index));
         while (json_array_size(names) <= (size_t)index)
             json_array_append_new(names, json_null());
-        const char *earlier = json_string_value(json_array_get(names, (size_t)index));
-        if (earlier && strcmp(earlier, name) != 0)
+        const json_t *earlier = json_array_get(names, (size_t)index);
+        if (json_is_string(earlier) && !json_equal(earlier, name))
             return FAIL(error, "line %zu gives class %ld a second name", i + 1, index);
-        json_array_set_new(names, (size_t)index, json_string(name));
+        json_array_set(names, (size_t)index, name);
     }
     return true;
 }
@@ -88,11 +99,22 @@ void free_labels(labels *list)
     list->names = NULL;
 }
 
-/* ImageNet's names come with a first line for the background, whether or not the model has that class. */
-static bool has_spare_background(const labels *list, int64_t classes)
+/* ImageNet's and COCO's names often come with a first line for the background, whether or not the model has that class.
+ */
+static bool starts_with_background(const labels *list)
 {
     const char *first = json_string_value(json_array_get(list->names, 0));
-    return (int64_t)json_array_size(list->names) == classes + 1 && first && strcasecmp(first, "background") == 0;
+    return first && (strcasecmp(first, "background") == 0 || strcmp(first, "???") == 0);
+}
+
+static bool has_spare_background(const labels *list, int64_t classes)
+{
+    return (int64_t)json_array_size(list->names) == classes + 1 && starts_with_background(list);
+}
+
+int64_t foreground_classes(const labels *list)
+{
+    return (int64_t)json_array_size(list->names) - starts_with_background(list);
 }
 
 bool labels_fit(const labels *list, int64_t classes)

@@ -15,6 +15,8 @@ void free_labels(labels *list);
 
 /* Whether the list is one for this many classes. */
 bool labels_fit(const labels *list, int64_t classes);
+/* The classes in the list but for the background, which a detector does not count. */
+int64_t foreground_classes(const labels *list);
 /* The name of a class, borrowed; or NULL. `classes` is 0 where their number is unknown. */
 json_t *label_of(const labels *list, int64_t classes, int64_t index);
 

@@ -198,7 +198,7 @@ static json_t *report_detections(const results *r, const detector *d)
         const ranked item = {llrint(real_at(&d->classes, i)), real_at(&d->scores, i)};
         if (!(item.value >= r->engine->options->threshold))
             continue;
-        json_t *entry = class_entry(r->labels, 0, item, "score");
+        json_t *entry = class_entry(r->labels, foreground_classes(r->labels), item, "score");
         for (int side = 0; side < 4; side++)
             json_object_set_new(entry, sides[side], json_number(real_at(&d->boxes, 4 * i + side)));
         json_array_append_new(list, entry);

@@ -65,6 +65,12 @@ def test_boxes_are_named_and_drawn_on_the_photo(cli, shared, tmp_path):
     assert drawn.getpixel(edge) != photo.getpixel(edge)
 
 
+def test_a_detector_does_not_count_the_background(cli, shared, tmp_path):
+    labels = written(tmp_path / "labelmap.txt", b"???\n" + (shared / "photos/coco_labels.txt").read_bytes())
+    process = cli("run", "models/ssd_mobilenet_v1_coco_quant.tflite", "photos/cat.bmp", "--labels", labels, cwd=shared)
+    assert " cat " in process.stdout.splitlines()[1]
+
+
 def unsupported_model():
     graph = Graph()
     x = graph.input(np.float32, [2])

@@ -172,6 +172,7 @@ def classify(run, tmp_path):
         "background\n7 up\ncafé, bar\nc\n",
         "0 7 up\n1 café, bar\n2 c\n",
         "\ufeff2: c\r\n\r\n  0: 7 up\r\n1:café, bar\r\n",
+        '0,7 up\n1,"café, bar"\n2\xa0c\n',
         "0\t7 up\n1\tcafé, bar\n2\tc\n",
     ],
 )
