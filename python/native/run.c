@@ -55,7 +55,7 @@ static bool bind_input(runner *self, seat *s, size_t index)
     PyObject **value = &s->arrays[index];
     if (!*value)
         return raise_invalid("input %R is missing; the model takes %R",
-                             PyTuple_GetItem(self->input_names, (Py_ssize_t)index), self->input_names);
+                             PyList_GetItem(self->input_names, (Py_ssize_t)index), self->input_names);
     tg_tensor_info *info = &s->infos[index];
     *info = self->inputs[index].info;
     PyArray_Descr *dtype = dtype_of(info->type);

@@ -105,7 +105,9 @@ def dtype_of(native_type: int) -> np.dtype[Any]:
 
 def as_array(value: Any, dtype: np.dtype[Any] | None = None) -> Array:
     """An array of a DLPack tensor or anything array-like. Plain Python numbers take `dtype` if they are of its kind."""
-    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    if hasattr(value, "__dlpack__"):
         return np.from_dlpack(value)
     array = np.asarray(value)
     if dtype is not None and type(value) in (bool, int, float, list, tuple):

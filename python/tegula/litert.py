@@ -67,6 +67,7 @@ class Interpreter:
         self._outputs = [port.index for port in self._model.outputs]
         self._shapes = {port.index: port.default_shape or () for port in self._model.inputs}
         self._arrays: dict[int, Array] = {}
+        self._feed: list[Array] = []  # the inputs' arrays, in order
         self._allocated = False
 
     def allocate_tensors(self) -> None:
@@ -76,7 +77,8 @@ class Interpreter:
         for port in self._model.inputs:
             if port.index not in self._arrays:
                 self._arrays[port.index] = np.zeros(self._shapes[port.index], port.dtype)
-        planned = self._model.prepare(*(self._arrays[index] for index in self._inputs))
+        self._feed = [self._arrays[index] for index in self._inputs]
+        planned = self._model.prepare(*self._feed)
         for port, info in zip(self._model.outputs, planned, strict=True):
             known = info.shape is not None and -1 not in info.shape
             shape = info.shape if known else self._tables.details(0, port.index)["shape"]
@@ -88,8 +90,9 @@ class Interpreter:
         """Runs the model on the input tensors."""
         if not self._allocated:
             raise Error("Invoke called on model that is not ready. Call allocate_tensors() first")
-        arrays = self._arrays
-        arrays.update(zip(self._outputs, self._model.run(*[arrays[index] for index in self._inputs]), strict=True))
+        for position, result in enumerate(self._model.run(*self._feed)):
+            if (index := self._outputs[position]) not in self._inputs:
+                self._arrays[index] = result
 
     def set_tensor(self, tensor_index: int, value: Any) -> None:
         """Copies a value into an input. It must have the input's type and shape."""

@@ -93,7 +93,7 @@ def test_any_form_of_array_is_taken(model, form):
     ("inputs", "named", "words"),
     [
         ((A.astype(np.float64), B), {}, 'input 0 "t0" has type float64; expected float32'),
-        ((A, B.T), {}, r'input 1 "t1".*\[3, 2\].*\[2, 3\]'),
+        ((A, B.T), {}, r'input 1 "t1": expected shape \[2, 3\], but got \[3, 2\]'),
         ((A, np.zeros([1] * 9, np.float32)), {}, r"expected \(2, 3\)"),
         ((A, None), {}, "has type object"),
         ((A, [[1, 2], [3]]), {}, 'input 1 "t1" is not an array'),
