@@ -316,7 +316,9 @@ def recurrent():
         yield Case("UNIDIRECTIONAL_SEQUENCE_RNN", [real(STEPS, BATCH, FEATURES), *rnn()], timeMajor=True, **tanh)
         x, name = real(BATCH, STEPS, FEATURES), "BIDIRECTIONAL_SEQUENCE_RNN"
         yield Case(name, [x, *rnn(), *rnn(), None, None, None], mergeOutputs=True, **tanh)
-        yield Case(name, [x, *rnn(), *rnn(), -x, None, None], out=[f32, f32], **tanh)
+        # LiteRT's batch-major loops lose this second input, and the backward state of a hybrid LSTM's later items.
+        steps = real(STEPS, BATCH, FEATURES)
+        yield Case(name, [steps, *rnn(), *rnn(), -steps, None, None], out=[f32, f32], timeMajor=True, **tanh)
         yield Case(
             name, [x, *rnn(), *rnn(), x * x, matrix(UNITS, FEATURES), matrix(UNITS, FEATURES)], out=[f32, f32], **tanh
         )
@@ -332,7 +334,7 @@ def recurrent():
         yield Case(name, [x, *projected, *(weights(UNITS) for _ in range(4))], projClip=0.4, **tanh)
         both = [x, *lstm_weights(matrix), *lstm_weights(matrix, peepholes=True), *states, *states]
         name = "BIDIRECTIONAL_SEQUENCE_LSTM"
-        yield Case(name, [*both, *[None] * 9], mergeOutputs=True, timeMajor=False, **tanh)
+        yield Case(name, [steps, *both[1:], *[None] * 9], mergeOutputs=True, timeMajor=True, **tanh)
         extra = [x * x, *(matrix(UNITS, FEATURES) for _ in range(8))]
         yield Case(name, [*both, *extra], out=[f32, f32], timeMajor=False, **tanh)
 
