@@ -161,11 +161,13 @@ static void transform(const plan *p, points *buffers[2])
         buffers[0][k] = times(conjugate(buffers[0][k]), p->chirp[k]);
 }
 
-/* From the spectrum of even + i * odd to the size + 1 values of the row's own. */
+/* From the spectrum of even + i * odd to the size + 1 values of the row's own. The first and the last are real. Their
+ * imaginary zeros are negative, as LiteRT's are, since that sign decides between a phase of pi and one of -pi. */
 static void untangle(const plan *p, points *z)
 {
-    z[p->size] = (points){z[0].re - z[0].im, {0}};
-    z[0] = (points){z[0].re + z[0].im, {0}};
+    const lanes zero = {0};
+    z[p->size] = (points){z[0].re - z[0].im, -zero};
+    z[0] = (points){z[0].re + z[0].im, -zero};
     for (int64_t k = 1; 2 * k <= p->size; k++) {
         const points a = {z[k].re * 0.5F, z[k].im * 0.5F}, b = {z[p->size - k].re * 0.5F, z[p->size - k].im * -0.5F};
         const points even = plus(a, b), odd = times(times_minus_i(minus(a, b)), p->half_roots[k]);
