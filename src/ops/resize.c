@@ -294,7 +294,7 @@ static tg_resize_axis build_table(tg_builder *builder, const tg_resize_params *p
 }
 
 /* Resizes axis `x` and, unless it is -1, an earlier axis `y`, into the type and quantization of `like`. The channels,
- * unless they are one of the two, go innermost. */
+ * unless they are one of the two, go innermost, with any axes that lie between them and a lone `x`. */
 static tg_view build_pass(tg_builder *builder, const tg_resize_params *p, const axis_plan *plan, const tg_view *input,
                           int32_t y, int32_t x, const tg_tensor_info *like)
 {
@@ -305,7 +305,10 @@ static tg_view build_pass(tg_builder *builder, const tg_resize_params *p, const 
     for (int32_t part = 0; part < 4; part++) {
         resized[part] = 1;
         for (int32_t axis = 0; axis < rank; axis++) {
-            if (part != (axis == y ? 1 : axis == x ? 2 : axis == channels ? 3 : 0))
+            if (part != (axis == y                                                    ? 1
+                         : axis == x                                                  ? 2
+                         : axis == channels || (y < 0 && x < axis && axis < channels) ? 3
+                                                                                      : 0))
                 continue;
             if (part == 1 || part == 2) {
                 const tg_span span = inside_span(p, &plan[axis]);
@@ -348,6 +351,15 @@ static void lower_resize(tg_builder *builder, const tg_op_call *call, const tg_v
         if (!is_unchanged(p, &plan[axis]))
             changed[count++] = axis;
 
+    /* One cell is only repeated, whatever the filter. */
+    bool repeats = p->coordinates != TG_COORDINATES_REGION;
+    for (int32_t i = 0; i < count; i++)
+        repeats &= plan[changed[i]].from == 1;
+    if (repeats) {
+        const tg_view cell = tg_build_as(builder, inputs, &info);
+        *outputs = tg_view_broadcast(&cell, info.rank, info.shape);
+        return;
+    }
     tg_view view = inputs[INPUT];
     for (int32_t left = count; left > 0 && builder->status == TG_OK; left -= 2)
         view = build_pass(builder, p, plan, &view, left > 1 ? changed[left - 2] : -1, changed[left - 1],
