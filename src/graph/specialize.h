@@ -36,6 +36,7 @@ typedef struct tg_specializer {
     const tg_stop *stop; /* may be NULL */
 
     const tg_node *current; /* being copied or rewritten */
+    tg_cache notes;         /* that one pass leaves for the next */
     tg_state_slot *state;
     bool state_waits; /* once a node that touches state waits, all later ones do */
     tg_waiting_node *waiting;

@@ -114,7 +114,7 @@ def test_batches_become_a_dilation(dtype, name, inner_padding):
     net = Net(dtype, 2, 11, 13, 5)
     y = net.add("SPACE_TO_BATCH_ND", [net.x, [2, 3], [[2, 3], [3, 5]]])
     if inner_padding:
-        y = net.conv(y, 1, 1, 1, 5, name=name, padding=SAME)
+        y = net.conv(y, 1, 3, 3, 5, name=name, padding=SAME)
     else:
         y = net.conv(y, 1, 3, 2, 5, name=name, dilationWFactor=2)
     y = net.add("RELU", [net.add("BATCH_TO_SPACE_ND", [y, [2, 3], [[0, 1], [1, 2]]])])
@@ -141,7 +141,7 @@ def test_batches_that_are_no_dilation_stay(block, crop, stride):
 @pytest.mark.parametrize(
     ("name", "shape", "expected"),
     [
-        ("converter/dilated2d_dynhw_float", (1, 17, 19, 8), ["conv", "depthwise"]),
+        ("converter/dilated2d_dynhw_float", (1, 17, 19, 8), ["conv", "depthwise", "conv"]),
         ("models/dilated_conv", (1, 23, 29, 3), ["conv"]),
     ],
 )
@@ -255,6 +255,109 @@ def test_converted_transformer_and_unet(shared):
         words = primitives(load(shared / "converter" / f"{name}.tflite"))
         assert word in words
         assert absent not in words
+
+
+def recurrent_loop(net, steps, collect, units=24):
+    """A plain recurrent layer as Keras writes it. `collect` puts a row into the list of results."""
+    test, body = net.subgraph(), net.subgraph()
+    shapes = [(np.int32, ()), (np.float32, (steps, 2, units)), (np.float32, (2, units)), (np.float32, net.fed.shape)]
+    count, *_ = (test.input(*shape) for shape in shapes)
+    test.output(test.add("LESS", [count, np.int32(steps)], test.tensor(bool)))
+    turn, results, state, x = (body.input(*shape) for shape in shapes)
+    own = body.add("FULLY_CONNECTED", [body.add("GATHER", [x, turn]), net.real(units, net.fed.shape[2]), None])
+    state = body.add("FULLY_CONNECTED", [state, net.real(units, units) / units, None])
+    state = body.add("TANH", [body.add("ADD", [body.add("ADD", [own, net.real(units)]), state])])
+    following = body.add("ADD", [turn, np.int32(1)])
+    body.output(following, collect(body, results, body.add("EXPAND_DIMS", [state, [0]]), turn, following), state, x)
+    start = [np.zeros(shape, dtype) for dtype, shape in shapes[:3]]
+    outputs = [net.tensor(dtype) for dtype, _ in shapes]
+    return net.add("WHILE", [*start, net.x], outputs, condSubgraphIndex=1, bodySubgraphIndex=2)[1]
+
+
+def place(body, first, others):
+    return body.add("CONCATENATION", [body.add("RESHAPE", [first, [1]]), [others] * 2])
+
+
+def by_slices(body, results, row, turn, following):
+    before = body.add("SLICE", [results, [0, 0, 0], place(body, turn, -1)])
+    after = body.add("SLICE", [results, place(body, following, 0), [-1, -1, -1]])
+    return body.add("CONCATENATION", [before, row, after])
+
+
+def by_update(body, results, row, turn, _):
+    return body.add("DYNAMIC_UPDATE_SLICE", [results, row, place(body, turn, 0)])
+
+
+def by_update_from_the_end(body, results, row, turn, following):
+    return by_update(body, results, row, body.add("SUB", [np.int32(99), turn], body.like(turn)), following)
+
+
+@pytest.mark.parametrize("collect", [by_slices, by_update, by_update_from_the_end])
+def test_a_turn_of_a_loop_is_one_product_and_one_map(collect):
+    net = Net(np.float32, 100, 2, 7)
+    first_turn, other_inputs = ["conv", "map"], ["conv"]
+    assert net.kernels(recurrent_loop(net, 100, collect)) == first_turn + other_inputs + ["conv", "map"] * 99
+
+
+def test_a_loop_over_a_few_rows_multiplies_only_those():
+    net = Net(np.float32, 100, 2, 7)
+    assert net.kernels(recurrent_loop(net, 3, by_slices)).count("conv") == 3 + 2
+
+
+@both_types
+def test_unstacked_rows_share_a_product_only_with_their_weights(dtype):
+    net = Net(dtype, 2, 4, 9)
+    rows = net.add("UNPACK", [net.x], [net.like(net.x) for _ in range(4)], num=4, axis=1)
+    kernels = net.random.integers(-127, 128, (2, 5, 9)).astype(dtype)
+    first, other = (net.constant(kernel, (0.002, 0) if net.quantized else None) for kernel in kernels)
+    products = [net.add("FULLY_CONNECTED", [row, other if i == 2 else first, None]) for i, row in enumerate(rows)]
+    assert net.kernels(*products).count("conv") == 2
+
+
+@pytest.mark.parametrize(("begin", "size"), [(0, 5), (1, 3), (0, 10), (5, 10), (3, 5), (9, 6)])
+def test_any_slice_of_a_concatenation(begin, size):
+    net = Net(np.int8, 2, 3, 5)
+    y = net.add("CONCATENATION", [net.x, net.add("ABS", [net.x]), net.add("RELU", [net.x])], axis=-1)
+    words = net.kernels(net.add("SLICE", [y, [0, 0, begin], [-1, -1, size]]))
+    assert "map" not in words or begin + size > 5
+
+
+def test_a_mean_that_all_channels_share_joins_a_table():
+    net = Net(np.int8, 1, 6, 7, 3)
+    y = net.add("SUB", [net.x, net.constant(np.full(3, 30, np.int8), QUANT)])
+    assert net.kernels(net.add("MUL", [y, net.constant(np.int8(17), QUANT)])) == ["map"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "name", "activation", "moves"),
+    [
+        (np.float32, "RESIZE_BILINEAR", Activation.NONE, True),
+        (np.float32, "RESIZE_BILINEAR", Activation.RELU, False),
+        (np.int8, "RESIZE_BILINEAR", Activation.NONE, False),
+        (np.int8, "RESIZE_NEAREST_NEIGHBOR", Activation.RELU, True),
+    ],
+)
+def test_pointwise_convolution_goes_before_an_upsampling(dtype, name, activation, moves):
+    net = Net(dtype, 2, 4, 5, 12)
+    y = net.conv(
+        net.add(name, [net.x, [9, 10]], halfPixelCenters=True), 7, 1, 1, 12, fusedActivationFunction=activation
+    )
+    assert net.kernels(y) == (["conv", "resize"] if moves else ["resize", "conv"])
+
+
+@both_types
+def test_pointwise_convolutions_go_after_a_gather_of_pixels(dtype):
+    net = Net(dtype, 2, 4, 5, 12)
+    y = net.conv(net.conv(net.x, 20, 1, 1, 12, fusedActivationFunction=Activation.RELU), 7, 1, 1, 20)
+    assert net.kernels(net.add("GATHER_ND", [y, [[1, 3, 4], [0, 2, 0]]]))[-2:] == ["conv", "conv"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_pooled_pixel_is_convolved_once(order):
+    net = Net(np.float32, 1, 6, 7, 12)
+    pooled = net.add("RESIZE_BILINEAR", [net.conv(net.x, 5, 6, 7, 12), [6, 7]])
+    y = net.add("CONCATENATION", [pooled, net.x][::order], axis=3)
+    assert net.kernels(net.conv(y, 9, 1, 1, 17, fusedActivationFunction=Activation.RELU)) == ["conv"] * 3
 
 
 def by_tiles(net):

@@ -57,7 +57,7 @@ tg_status tg_fuse_dilation(tg_graph *graph, tg_node *node, tg_value *replacement
     tg_block_axis in[2], out[2];
     TG_TRY(read_blocks(graph, to_batch, in, error));
     TG_TRY(read_blocks(graph, node, out, error));
-    tg_conv_params params = *(const tg_conv_params *)conv.params;
+    tg_conv_params params = site.params;
     for (int32_t i = 0; i < site.axis_count; i++) {
         const int32_t side = site.axis_of[i] - tg_first_spatial_axis(source);
         if (side >= 0 && !dilate_axis(&params, i, in[side], out[side]))

@@ -44,7 +44,7 @@ tg_status tg_fuse_padding(tg_graph *graph, tg_node *node, tg_value *replacements
     TG_TRY(tg_node_call_init(&call, graph, pad, error));
     tg_view kept = tg_view_dense(call.call.inputs, 0);
     TG_TRY(tg_read_margins(&call.call, &kept, &margins, error));
-    tg_conv_params params = *(const tg_conv_params *)node->params;
+    tg_conv_params params = site.params;
     if (!tg_same_shape(&kept.info, call.call.inputs) || !move_margins(margins, &site, params.padding))
         return TG_OK;
     tg_composer to = {.graph = graph, .error = error};

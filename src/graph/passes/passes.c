@@ -4,10 +4,18 @@
 #include "graph/specialize.h"
 
 static tg_pass *const passes[] = {
-    tg_fuse_layer_norm,                   /* before its last steps can be taken for anything else */
-    tg_fuse_upsampling, tg_fuse_dilation, /* which brings a convolution next to the pad before it, and the bias and
-                                             activation after it */
-    tg_fuse_padding,    tg_fuse_scale_and_shift, tg_fuse_activation, NULL,
+    tg_forward_slices,
+    tg_shrink_constants,
+    tg_fuse_layer_norm, /* before its last steps can be taken for anything else */
+    tg_fuse_upsampling,
+    tg_fuse_dilation, /* which brings a convolution next to the pad before it, and the bias and activation after it */
+    tg_fuse_padding,
+    tg_fuse_scale_and_shift,
+    tg_fuse_activation,
+    tg_narrow_pointwise, /* these move products, once those have taken in all that they can */
+    tg_count_rows,
+    tg_batch_rows,
+    NULL,
 };
 
 const void *tg_constant_data(const tg_graph *graph, tg_value value)
@@ -141,6 +149,7 @@ static tg_status run_pass(sweep *self, tg_error *error)
 tg_status tg_run_passes(tg_graph *graph, tg_error *error)
 {
     tg_remove_dead_nodes(graph);
+    graph->specializer->notes = (tg_cache){.region = graph->scratch};
     sweep self = {.graph = graph};
     for (tg_pass *const *pass = passes; *pass; pass++) {
         self.pass = *pass;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "ops/window.h"
+
 enum { INPUT, WEIGHTS, BIAS, MOST_INPUTS = 4 };
 
 /* Longer chains are left alone, so that looking back from every node stays linear. */
@@ -84,6 +86,24 @@ static int32_t added_axis(const tg_tensor_info *sequence, const tg_tensor_info *
     return -1;
 }
 
+static bool spell_out_padding(const tg_graph *graph, const tg_node *conv, tg_conv_params *params)
+{
+    *params = *(const tg_conv_params *)conv->params;
+    const tg_tensor_info *weights = &graph->values[conv->inputs[WEIGHTS]].info;
+    const tg_window_params rule = {params->stride, params->dilation, params->padding, params->padding_rule,
+                                   TG_POOL_FLOOR};
+    tg_windows windows;
+    if (tg_place_windows(&rule, &graph->values[conv->inputs[INPUT]].info,
+                         weights->shape + tg_first_spatial_axis(weights), &windows, NULL) != TG_OK)
+        return false;
+    for (size_t axis = 0; axis < (size_t)windows.count && rule.padding_rule != TG_PADDING_GIVEN; axis++) {
+        params->padding[2 * axis] = windows.axes[axis].before;
+        params->padding[2 * axis + 1] = windows.axes[axis].after;
+    }
+    params->padding_rule = TG_PADDING_GIVEN;
+    return true;
+}
+
 bool tg_find_conv_site(const tg_graph *graph, const tg_node *node, tg_conv_site *site)
 {
     if (tg_kind_of(node) != TG_OP_CONV && tg_kind_of(node) != TG_OP_DEPTHWISE_CONV)
@@ -95,17 +115,16 @@ bool tg_find_conv_site(const tg_graph *graph, const tg_node *node, tg_conv_site 
     *site = (tg_conv_site){.source = reshaped ? before : input, .axis_count = info->rank - 2};
     for (int32_t axis = first; axis < first + site->axis_count; axis++)
         site->axis_of[axis - first] = axis == added ? -1 : axis - (added >= 0 && axis > added);
-    return ((const tg_conv_params *)node->params)->padding_rule == TG_PADDING_GIVEN;
+    return spell_out_padding(graph, node, &site->params);
 }
 
-/* Adds a node again with other parameters and inputs. It keeps its name. */
-static tg_value repeat(tg_composer *to, const tg_node *node, const void *params, const tg_value *inputs)
+tg_value tg_repeat_node(tg_composer *to, const tg_node *node, const void *params, const tg_value *inputs, size_t count)
 {
     tg_composer named = *to;
     named.name = node->name;
     const tg_tensor_info declared = tg_any_shape(tg_info_of(to->graph, node->outputs[0]));
     const tg_op op = tg_op_of(tg_kind_of(node), params, node->def->info.params_size);
-    const tg_value result = tg_compose(&named, op, inputs, MOST_INPUTS, &declared);
+    const tg_value result = tg_compose(&named, op, inputs, count, &declared);
     to->status = named.status;
     return result;
 }
@@ -120,7 +139,7 @@ tg_value tg_rebuild_conv(tg_composer *to, const tg_node *conv, const tg_conv_sit
         if (site->axis_of[i] >= 0)
             image.shape[tg_first_spatial_axis(&image) + i] = given.shape[site->axis_of[i]];
     const tg_value input = tg_reshaped_like(to, source, &image);
-    return repeat(to, conv, params, (tg_value[]){input, conv->inputs[WEIGHTS], tg_input_of(conv, BIAS), TG_NO_VALUE});
+    return tg_repeat_node(to, conv, params, TG_VALUES(input, conv->inputs[WEIGHTS], tg_input_of(conv, BIAS)));
 }
 
 /* The axis of a node's weights that runs over its output channels; -1 if no one axis does. */
@@ -192,5 +211,5 @@ tg_value tg_fold_scale_and_shift(tg_composer *to, const tg_node *node, tg_value 
         const tg_value terms = along(to, shift, channels, 0, 1);
         in[BIAS] = in[BIAS] == TG_NO_VALUE ? terms : tg_compose(to, tg_add(NULL), TG_VALUES(in[BIAS], terms), NULL);
     }
-    return repeat(to, &old, old.params, in);
+    return tg_repeat_node(to, &old, old.params, in, MOST_INPUTS);
 }

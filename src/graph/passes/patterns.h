@@ -25,11 +25,15 @@ bool tg_same_elements(const tg_tensor_info *a, const tg_tensor_info *b);
 tg_activation *tg_activation_of(const tg_node *node);
 bool tg_has_activation(const tg_node *node);
 
-/* A convolution whose spatial padding is given and whose input may be a sequence that was reshaped to an image. */
+/* Adds a node with one output again, with these parameters and inputs. It keeps its name, type and quantization. */
+tg_value tg_repeat_node(tg_composer *to, const tg_node *node, const void *params, const tg_value *inputs, size_t count);
+
+/* A convolution whose input may be a sequence that was reshaped to an image. */
 typedef struct tg_conv_site {
     tg_value source;                      /* the input, before any such reshape */
     int32_t axis_of[TG_MAX_SPATIAL_AXES]; /* for each of the window's axes, that of `source`; -1 for the added one */
     int32_t axis_count;
+    tg_conv_params params; /* with the padding that its rule gives */
 } tg_conv_site;
 
 bool tg_find_conv_site(const tg_graph *graph, const tg_node *node, tg_conv_site *site);
