@@ -99,8 +99,8 @@ static tg_status add_branch(tg_graph *graph, const tg_node *node, tg_value *outp
     return tg_inline_graph(graph, holds ? params->then_branch : params->else_branch, node->inputs + 1, outputs, error);
 }
 
-static tg_status add_loop(tg_graph *graph, const tg_node *node, const tg_tensor_info *declared, tg_value *outputs,
-                          tg_error *error)
+tg_status tg_specialize_loop(tg_graph *graph, const tg_node *node, const tg_tensor_info *declared, tg_value *outputs,
+                             tg_error *error)
 {
     bool unrolled;
     TG_TRY(tg_unroll(graph, node, declared, outputs, &unrolled, error));
@@ -112,6 +112,14 @@ static tg_status add_loop(tg_graph *graph, const tg_node *node, const tg_tensor_
         if (tg_loop_keeps(&form, form.first_carried + i))
             outputs[i] = node->inputs[form.first_carried + i];
     return TG_OK;
+}
+
+static tg_status add_loop(tg_graph *graph, const tg_node *node, const tg_tensor_info *declared, tg_value *outputs,
+                          tg_error *error)
+{
+    if (graph->specializer->optimize && tg_kind_of(node) == TG_OP_WHILE && node->input_count == node->output_count)
+        return tg_specialize_list_loop(graph, node, declared, outputs, error);
+    return tg_specialize_loop(graph, node, declared, outputs, error);
 }
 
 static tg_status use_state(tg_graph *graph, const tg_node *node, tg_value *outputs, tg_error *error)

@@ -32,6 +32,7 @@ typedef struct tg_specializer {
     const tg_backend *cpu; /* folds constants */
     const tg_variable *variables;
     size_t variable_count;
+    bool optimize;
     bool resizable;      /* whether declared shapes are ignored */
     const tg_stop *stop; /* may be NULL */
 
@@ -57,6 +58,12 @@ tg_status tg_specialize_node(tg_graph *graph, const tg_node *node, tg_tensor_inf
 /* All of a subgraph. */
 tg_status tg_inline_graph(tg_graph *graph, const tg_graph *source, const tg_value *inputs, tg_value *outputs,
                           tg_error *error);
+/* A loop: unrolled if it can be, and else set aside. A while loop may have results here, as tg_loop has. */
+tg_status tg_specialize_loop(tg_graph *graph, const tg_node *node, const tg_tensor_info *declared, tg_value *outputs,
+                             tg_error *error);
+/* Likewise for a while loop, with the lists that it fills in taken out of its turns. */
+tg_status tg_specialize_list_loop(tg_graph *graph, const tg_node *node, const tg_tensor_info *declared,
+                                  tg_value *outputs, tg_error *error);
 /* A loop as straight-line code. It adds nothing if the turns depend on data or are too many. */
 tg_status tg_unroll(tg_graph *graph, const tg_node *node, const tg_tensor_info *declared, tg_value *outputs,
                     bool *unrolled, tg_error *error);

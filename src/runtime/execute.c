@@ -104,8 +104,19 @@ tg_status tg_run_segment(tg_session *session, tg_plan *plan, tg_block **register
     return segment->rest ? run_rest(session, plan, registers, error) : TG_OK;
 }
 
+/* The plans of a loop's last turn are among the latest visits, where they are found without a lock. */
+static tg_plan *recent_plan(const tg_session *session)
+{
+    enum { RECENT = 8 };
+    for (size_t i = 1; i <= RECENT && i <= session->visit_count; i++)
+        if (tg_plan_has_key(session->visits[session->visit_count - i].plan, &session->key))
+            return session->visits[session->visit_count - i].plan;
+    return NULL;
+}
+
+/* `pinned` tells whether the caller has to unpin the plan. */
 static tg_status find_plan(tg_session *session, const tg_graph *graph, tg_plan *owner, tg_block *const *inputs,
-                           tg_plan **plan, tg_error *error)
+                           tg_plan **plan, bool *pinned, tg_error *error)
 {
     const size_t count = graph->input_count + session->model->variable_count;
     TG_TRY(tg_room_reserve(session, &session->tensors, count * sizeof(tg_tensor), error));
@@ -121,8 +132,13 @@ static tg_status find_plan(tg_session *session, const tg_graph *graph, tg_plan *
             tg_key_add(&session->key, input->data, tg_tensor_bytes(&input->info));
     }
     tg_add_state_to_request(session, tensors + graph->input_count);
+    *plan = recent_plan(session);
+    if (*plan)
+        return TG_OK;
     const tg_plan_request request = {graph, owner, tensors, .key = &session->key, .stop = &session->stop};
-    return tg_plan_acquire(session->model, &request, plan, error);
+    TG_TRY(tg_plan_acquire(session->model, &request, plan, error));
+    *pinned = !tg_note_visit(session, *plan);
+    return TG_OK;
 }
 
 static tg_status run_plan(tg_session *session, const tg_graph *graph, tg_plan *plan, tg_block *const *inputs,
@@ -148,10 +164,10 @@ tg_status tg_run_graph(tg_session *session, const tg_graph *graph, tg_plan *owne
                        tg_block **outputs, tg_error *error)
 {
     tg_plan *plan;
-    TG_TRY(find_plan(session, graph, owner, inputs, &plan, error));
-    const bool kept = tg_note_visit(session, plan);
+    bool pinned = false;
+    TG_TRY(find_plan(session, graph, owner, inputs, &plan, &pinned, error));
     const tg_status status = run_plan(session, graph, plan, inputs, outputs, error);
-    if (!kept)
+    if (pinned)
         tg_plan_cache_unpin(&session->model->plans, plan);
     return status;
 }

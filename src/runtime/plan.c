@@ -44,6 +44,7 @@ tg_status tg_plan_specialize(tg_model *model, const tg_plan_request *request, tg
                                     .cpu = model->context->cpu,
                                     .variables = model->variables,
                                     .variable_count = model->variable_count,
+                                    .optimize = !model->options.unoptimized,
                                     .resizable = model->options.resizable,
                                     .stop = request->stop};
     return tg_specialize(specializer, request->graph, request->inputs, region, scratch, graph, error);

@@ -3,6 +3,7 @@
 #define TG_RUNTIME_PLAN_H
 
 #include <pthread.h>
+#include <string.h>
 
 #include "graph/segment.h"
 #include "graph/specialize.h"
@@ -23,6 +24,11 @@ typedef struct tg_plan {
     size_t pins;
     struct tg_plan *next_in_bucket, *older, *newer;
 } tg_plan;
+
+static inline bool tg_plan_has_key(const tg_plan *plan, const tg_key *key)
+{
+    return plan->key_size == key->size && !key->failed && memcmp(plan->key, key->bytes, key->size) == 0;
+}
 
 typedef struct tg_plan_request {
     const tg_graph *graph;

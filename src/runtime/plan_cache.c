@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "runtime/plan.h"
 
 /* However large they are, a model may go back and forth among this many plans. */
@@ -47,7 +45,7 @@ tg_plan *tg_plan_cache_find(tg_plan_cache *cache, const tg_key *key)
     tg_plan **bucket = bucket_of(cache, key->bytes, key->size);
     pthread_mutex_lock(&cache->lock);
     tg_plan *plan = *bucket;
-    while (plan && (plan->key_size != key->size || memcmp(plan->key, key->bytes, key->size) != 0))
+    while (plan && !tg_plan_has_key(plan, key))
         plan = plan->next_in_bucket;
     if (plan && plan->pins++ == 0)
         unlist(cache, plan);

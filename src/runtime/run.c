@@ -1,6 +1,4 @@
 /* The outermost run: from the caller's tensors to a plan, and from its results back to the caller. */
-#include <string.h>
-
 #include "base/float_mode.h"
 #include "graph/lower.h"
 #include "prim/copy.h"
@@ -120,9 +118,8 @@ static tg_status choose_plan(tg_session *session, const tg_tensor *inputs, const
     tg_plan_request request;
     tg_clear_visits(session);
     TG_TRY(tg_outermost_request(session, inputs, outputs, &request, error));
-    const tg_key *key = &session->key;
     tg_plan *plan = session->plan;
-    if (!plan || key->failed || plan->key_size != key->size || memcmp(plan->key, key->bytes, key->size) != 0) {
+    if (!plan || !tg_plan_has_key(plan, &session->key)) {
         TG_TRY(tg_plan_acquire(session->model, &request, &plan, error));
         tg_plan_cache_unpin(&session->model->plans, session->plan);
         session->plan = plan;

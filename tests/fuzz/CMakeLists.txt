@@ -9,7 +9,7 @@ function(add_fuzzer name source)
   set_tests_properties(fuzz_${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-add_library(fuzz_support STATIC exercise.c)
+add_library(fuzz_support STATIC exercise.c mutate.c)
 target_link_libraries(fuzz_support PUBLIC test_support)
 
 add_fuzzer(operator operator.c fuzz_support)

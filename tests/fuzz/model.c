@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "exercise.h"
+#include "mutate.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -16,4 +17,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         exercise(model, seed);
     close_context(context);
     return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned int seed)
+{
+    random_state random = seed;
+    if (random_one_in(&random, 4))
+        return LLVMFuzzerMutate(data, size, capacity);
+    if (!WANTS_TFLITE)
+        return mutate_protobuf(data, size, capacity, &random);
+    mutate_flatbuffer(data, size, &random);
+    return size;
 }

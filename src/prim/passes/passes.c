@@ -4,7 +4,7 @@ static tg_status run_passes(tg_program *program, tg_program_pass *const *passes,
 {
     tg_region scratch = {.allocator = program->region->allocator};
     tg_status status = TG_OK;
-    for (size_t i = 0; i < count && status == TG_OK; i++) {
+    for (size_t i = 0; i < count && program->step_count > 0 && status == TG_OK; i++) {
         status = passes[i](program, &scratch, error);
         tg_region_clear(&scratch);
     }
