@@ -5,12 +5,13 @@
 #include "cpu/nest.h"
 
 enum { FROM, TO };
-enum { PIECE_BYTES = 4096, SHORT_AXIS = 16 };
+enum { PIECE_BYTES = 4096, LONG_LINE = 512, SHORT_AXIS = 16 };
 
 typedef struct copy_plan {
     const tg_cpu_unit *unit;
     tg_nest nest;
     tg_mover mover;
+    bool owns_gaps; /* whether, while it runs, nothing else touches the bytes between those that it writes */
 } copy_plan;
 
 static tg_status run(const void *state, const tg_cpu_call *call)
@@ -36,11 +37,17 @@ static tg_status plan_mover(copy_plan *plan, int32_t along, uint32_t across, tg_
     tg_mover *mover = &plan->mover;
     const tg_nest_axis line = nest->axes[along];
     int64_t total = 1;
+    mover->may_rewrite_gaps = plan->owns_gaps;
     for (int32_t axis = 0; axis < nest->rank; axis++) {
+        const int64_t size = nest->axes[axis].size, apart = llabs(nest->axes[axis].stride[TO]);
         if (across >> axis & 1)
             mover->across[mover->across_count++] = move_axis(nest->axes[axis]);
         else
-            total *= nest->axes[axis].size;
+            total *= size;
+        /* Other threads write the other lines, and the other pieces of this one. */
+        if (axis != along && size > 1)
+            mover->may_rewrite_gaps &=
+                across >> axis & 1 ? apart * size <= line.stride[TO] : apart >= line.size * line.stride[TO];
     }
     for (int32_t axis = nest->rank - 1; axis >= 0; axis--)
         if (across >> axis & 1 || axis == along)
@@ -72,6 +79,23 @@ static tg_status try_mover(copy_plan *plan, int32_t along, uint32_t across, tg_r
     return TG_OK;
 }
 
+/* A shuffle goes along the first axis that spans `length` bytes, across all inside it, and across a short one outside
+ * it that would otherwise make it read the same bytes again. */
+static tg_status try_shuffles(copy_plan *plan, int64_t length, tg_region *region, tg_error *error)
+{
+    const tg_nest nest = plan->nest;
+    uint32_t inside = 0;
+    for (int32_t axis = nest.rank - 1; axis >= nest.fixed; inside |= 1U << axis--) {
+        if (axis > nest.fixed && nest.axes[axis].size * llabs(nest.axes[axis].stride[TO]) < length)
+            continue;
+        const int32_t outside = source_inner_axis(&nest, axis);
+        if (outside >= 0 && nest.axes[outside].size <= SHORT_AXIS)
+            TG_TRY(try_mover(plan, axis, inside | 1U << outside, region, error));
+        TG_TRY(try_mover(plan, axis, inside, region, error));
+    }
+    return TG_OK;
+}
+
 static tg_status choose_mover(copy_plan *plan, tg_region *region, tg_error *error)
 {
     const tg_nest nest = plan->nest;
@@ -83,19 +107,8 @@ static tg_status choose_mover(copy_plan *plan, tg_region *region, tg_error *erro
     const uint32_t across = other < nest.fixed ? 0 : 1U << (inner_is_longer ? other : last);
     if (crossed && tg_min(nest.axes[last].size, nest.axes[other].size) * plan->mover.cell >= 16)
         TG_TRY(try_mover(plan, along, across, region, error));
-
-    /* A shuffle goes along the first axis that is long enough, across all inside it, and across a short one outside it
-     * that would otherwise make it read the same bytes again. */
-    uint32_t inside = 0;
-    for (int32_t axis = last; axis >= nest.fixed; inside |= 1U << axis--) {
-        if (axis > nest.fixed &&
-            nest.axes[axis].size * llabs(nest.axes[axis].stride[TO]) < 2 * plan->unit->vector_bytes)
-            continue;
-        const int32_t outside = source_inner_axis(&nest, axis);
-        if (outside >= 0 && nest.axes[outside].size <= SHORT_AXIS)
-            TG_TRY(try_mover(plan, axis, inside | 1U << outside, region, error));
-        TG_TRY(try_mover(plan, axis, inside, region, error));
-    }
+    TG_TRY(try_shuffles(plan, LONG_LINE, region, error));
+    TG_TRY(try_shuffles(plan, 2 * (int64_t)plan->unit->vector_bytes, region, error));
     if (plan->mover.method != TG_MOVE_CELLS)
         return TG_OK;
     if (other < nest.fixed || (!crossed && nest.axes[last].size > SHORT_AXIS))
@@ -111,6 +124,8 @@ tg_status tg_plan_copy(const tg_cpu_unit *unit, const tg_cpu_request *request, t
     copy_plan *plan = TG_NEW(region, copy_plan, 1);
     TG_ALLOCATED(plan);
     plan->unit = unit;
+    const int32_t source = request->step->operands[FROM].buffer, destination = request->step->operands[TO].buffer;
+    plan->owns_gaps = source != destination && !request->program->buffers[destination].has_gaps;
     tg_nest *nest = &plan->nest;
     tg_nest_of(request, nest);
 

@@ -17,7 +17,8 @@ typedef enum tg_fold_output {
     TG_FOLD_TO_PLAIN,  /* a centred S32 for integers and indices, and otherwise an F32 */
     TG_FOLD_TO_SCALED, /* an F32: the result times `factor`, within `bounds` */
     TG_FOLD_TO_ROOT,   /* likewise, from the root of the result over `divisor` */
-    TG_FOLD_TO_BYTES,  /* the largest of 8-bit elements as a byte of the type `byte_type`, within `bounds` */
+    TG_FOLD_TO_BYTES,  /* the largest of 8-bit elements as a byte of the type `byte_type`, within `bounds`; or
+                        * its index, among at most 256, as an unsigned byte */
 } tg_fold_output;
 
 /* Strides are in bytes. */

@@ -13,6 +13,7 @@ enum {
 /* The offsets of each byte of a tile, by rising destination. */
 typedef struct tile {
     const tg_cpu_unit *unit;
+    bool may_rewrite_gaps;
     int32_t count;
     int32_t to[MAX_TILE_BYTES], from[MAX_TILE_BYTES];
     int32_t from_end;
@@ -58,15 +59,28 @@ static bool list_bytes(const tg_mover *mover, int64_t period, tile *bytes)
     return bytes->from_end - from_begin >= bytes->unit->window_bytes;
 }
 
-/* The bytes of the stored vector that covers byte `first`. At the end of a run, it overlaps the one before. */
-static tg_span next_vector(const tile *bytes, int32_t first)
+/* The bytes from `first` on that are stored before the offset `end`. */
+static tg_span bytes_before(const tile *bytes, int64_t first, int32_t end)
+{
+    tg_span span = {first, first};
+    while (span.end < bytes->count && bytes->to[span.end] < end)
+        span.end++;
+    return span;
+}
+
+/* The bytes of the stored vector that covers byte `first`, and its offset. At the end of a run, it overlaps the one
+ * before; so it does at the end of the tile, unless stores are masked. */
+static tg_span next_vector(const tile *bytes, int64_t first, int32_t *to)
 {
     const int32_t width = bytes->unit->vector_bytes;
-    int32_t end = first;
-    while (end < bytes->count && bytes->to[end] < bytes->to[first] + width)
-        end++;
-    const bool in_run = end >= width && bytes->to[end - 1] - bytes->to[end - width] == width - 1;
-    return (tg_span){in_run ? end - width : first, end};
+    tg_span span = bytes_before(bytes, first, bytes->to[first] + width);
+    const int32_t end = bytes->to[span.end - 1] + 1;
+    if (span.end >= width && end - bytes->to[span.end - width] == width)
+        span.begin = span.end - width;
+    *to = bytes->to[span.begin];
+    if (!bytes->unit->masked_stores)
+        *to = (int32_t)tg_min(*to, bytes->to[bytes->count - 1] + 1 - width);
+    return span;
 }
 
 /* Covers some bytes of a vector with windows, from the lowest up, and returns how many it takes. If `sources` is set,
@@ -102,17 +116,21 @@ static bool tabulate(const tile *bytes, tg_shuffle *shuffle, tg_shuffle_source *
     const int32_t to_fill = sources ? shuffle->sources_per_vector : 0;
     shuffle->vector_count = 0;
     for (tg_span vector = {0, 0}; vector.end < bytes->count; shuffle->vector_count++) {
-        vector = next_vector(bytes, (int32_t)vector.end);
-        if (vector.end - vector.begin < unit->vector_bytes && !unit->masked_stores)
+        int32_t to;
+        vector = next_vector(bytes, vector.end, &to);
+        shuffle->has_gaps |= vector.end - vector.begin < unit->vector_bytes;
+        if (shuffle->has_gaps && !unit->masked_stores && (!bytes->may_rewrite_gaps || to < 0))
             return false;
-        const int32_t to = bytes->to[vector.begin];
         tg_shuffle_source *own = sources ? sources + (ptrdiff_t)shuffle->vector_count * to_fill : NULL;
         for (int32_t i = 0; i < to_fill; i++) {
             own[i] = (tg_shuffle_source){.to = to};
             memset(own[i].index, NOWHERE, sizeof own[i].index);
+            for (size_t window = 0; window < TG_COUNT(own[i].offset); window++)
+                own[i].offset[window] = bytes->from_end - unit->window_bytes; /* for one that lies in a gap */
         }
-        for (int64_t first = vector.begin; first < vector.end; first += unit->window_bytes) {
-            const tg_span window = {first, tg_min(first + unit->window_bytes, vector.end)};
+        for (tg_span window = {0, vector.begin}; window.end < vector.end;) {
+            const int64_t reach = tg_round_up(bytes->to[window.end] - to + 1, unit->window_bytes);
+            window = bytes_before(bytes, window.end, to + (int32_t)reach);
             const int32_t count = cover(bytes, window, to, own, to_fill);
             if (count > MAX_SOURCES)
                 return false;
@@ -122,21 +140,35 @@ static bool tabulate(const tile *bytes, tg_shuffle *shuffle, tg_shuffle_source *
     return true;
 }
 
+/* The shortest period whose runs of cells fill vectors with little overlap, or else the longest that fits. */
+static int64_t period_of(const tg_mover *mover, const tg_cpu_unit *unit)
+{
+    const int64_t longest = tg_min(mover->along.size, MAX_TILE_BYTES / tg_mover_step_bytes(mover));
+    int64_t period = 1;
+    for (; 2 * period <= longest; period *= 2) {
+        const int64_t run = period * llabs(mover->along.to);
+        if (tg_round_up(run, unit->vector_bytes) * 7 <= run * 8 &&
+            period * llabs(mover->along.from) >= unit->window_bytes)
+            break;
+        if (period == unit->vector_bytes)
+            break;
+    }
+    return tg_min(period, longest);
+}
+
 static tg_status plan_shuffle(tg_mover *mover, const tg_cpu_unit *unit, tg_region *region, tg_error *error)
 {
-    /* The shortest period in which every run of cells fills whole vectors, if that is not too long. */
-    const int64_t step_bytes = tg_mover_step_bytes(mover);
-    tg_shuffle shuffle = {.period = tg_max(unit->vector_bytes / (mover->cell & -mover->cell), 1)};
-    while (shuffle.period > mover->along.size || shuffle.period * step_bytes > MAX_TILE_BYTES)
-        shuffle.period /= 2;
+    tg_shuffle shuffle = {.period = period_of(mover, unit)};
     tile bytes;
     bytes.unit = unit;
+    bytes.may_rewrite_gaps = mover->may_rewrite_gaps;
     if (!shuffle.period || !list_bytes(mover, shuffle.period, &bytes) || !tabulate(&bytes, &shuffle, NULL))
         return TG_OK;
 
-    /* A load costs about as much as moving a cell. */
+    /* Two loads cost about as much as a store, and a cell takes one or two of those. */
     const int64_t source_count = (int64_t)shuffle.vector_count * shuffle.sources_per_vector;
-    if (source_count * (unit->vector_bytes / unit->window_bytes) >= bytes.count / mover->cell)
+    const int64_t stores = bytes.count / mover->cell * (mover->cell & (mover->cell - 1) ? 2 : 1);
+    if (source_count * (unit->vector_bytes / unit->window_bytes) + shuffle.vector_count >= 2 * stores)
         return TG_OK;
     tg_shuffle_source *sources = tg_region_data(region, (size_t)source_count * sizeof *sources);
     TG_ALLOCATED(sources);
@@ -151,7 +183,8 @@ static bool is_transpose(const tg_mover *mover, const tg_cpu_unit *unit)
 {
     const int64_t cell = mover->cell;
     const tg_move_axis a = mover->along, b = mover->across[0];
-    return mover->across_count == 1 && cell <= 8 && (cell & (cell - 1)) == 0 &&
+    const bool has_tiles = cell == 3 ? unit->window_bytes > 0 : cell <= 8 && (cell & (cell - 1)) == 0;
+    return mover->across_count == 1 && has_tiles &&
            ((a.to == cell && b.from == cell) || (a.from == cell && b.to == cell)) &&
            tg_min(a.size, b.size) * cell >= 16 && tg_max(a.size, b.size) * cell >= unit->vector_bytes;
 }

@@ -33,6 +33,7 @@ typedef struct tg_shuffle_source {
 typedef struct tg_shuffle {
     int64_t period;
     int32_t vector_count, sources_per_vector;
+    bool has_gaps; /* in some stored vector */
     const tg_shuffle_source *sources;
 } tg_shuffle;
 
@@ -41,6 +42,8 @@ typedef struct tg_mover {
     tg_move_axis along; /* each call gives its own count, for which `size` is typical */
     int32_t across_count;
     tg_move_axis across[TG_MOVER_MAX_ACROSS];
+    bool
+        may_rewrite_gaps; /* whether bytes between the destination's cells may be read, and stored again as they were */
 
     tg_move_method method;
     tg_shuffle shuffle;

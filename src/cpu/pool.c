@@ -148,8 +148,7 @@ tg_status tg_plan_pool(const tg_cpu_unit *unit, const tg_cpu_request *request, t
         .bounds = step->bounds,
         .byte_type = output->info.type,
     };
-    if (largest && plan->fold.factor == 1 && tg_fold_keeps_bytes(&input->info, &output->info) &&
-        (unit->masked_loads || shape[3] >= unit->vector_bytes))
+    if (largest && plan->fold.factor == 1 && tg_fold_keeps_bytes(&input->info, &output->info))
         plan->fold.output = TG_FOLD_TO_BYTES;
     const int64_t cells = tg_min(window->y.size, input->info.shape[1]) * tg_min(window->x.size, input->info.shape[2]);
     plan->exact = !tg_fold_fits(plan->fold.function, &input->info, cells);

@@ -107,11 +107,12 @@ static void fold_narrow_columns(const reduce_plan *plan, char *to, const char *f
 static void reduce_batch(const reduce_plan *plan, destination d, const char *from, char *scratch)
 {
     char *stage = scratch + (ptrdiff_t)2 * BATCH_BYTES;
-    const bool direct = plan->fold.output != TG_FOLD_TO_PLAIN;
     tg_fold fold = plan->fold;
+    const bool byte_indices = fold.function == TG_FOLD_ARG_MAX && fold.output == TG_FOLD_TO_BYTES;
+    const bool direct = fold.output != TG_FOLD_TO_PLAIN && !byte_indices;
     fold.count = d.count;
     fold.width = d.width;
-    fold.to_stride = direct ? fold.to_stride : d.width * 4;
+    fold.to_stride = direct ? fold.to_stride : d.width * (byte_indices ? 1 : 4);
     switch (plan->method) {
     case EXACT: reduce_exactly(plan, d, from); return;
     case LONG_ROWS: plan->unit->fold_rows(&fold, scratch, from); break;
@@ -126,8 +127,10 @@ static void reduce_batch(const reduce_plan *plan, destination d, const char *fro
         fold.width = d.count;
         fold.count = 1;
         /* fall through */
-    case COLUMNS: plan->unit->fold_columns(&fold, direct ? d.to : scratch, from);
+    case COLUMNS: plan->unit->fold_columns(&fold, direct ? d.to : scratch + byte_indices * BATCH_BYTES, from);
     }
+    if (byte_indices)
+        plan->unit->read_integers(&(tg_coding){.type = TG_U8}, scratch, scratch + BATCH_BYTES, d.count * d.width);
     if (!direct)
         store_results(plan, d, scratch);
 }
@@ -167,6 +170,9 @@ static method choose_method(const reduce_plan *plan, const tg_tensor_info *input
 /* Lets the fold store to the output itself, where it can. */
 static tg_fold_output choose_output(const reduce_plan *plan, const tg_step *step)
 {
+    if (plan->fold.function == TG_FOLD_ARG_MAX && plan->from_size == 1 && plan->fold.axes[1].size <= UINT8_MAX + 1 &&
+        (plan->method == COLUMNS || plan->method == SHORT_ROWS))
+        return TG_FOLD_TO_BYTES;
     if (plan->method != COLUMNS && (plan->method != SHORT_ROWS || plan->fold.to_stride != plan->to_size))
         return TG_FOLD_TO_PLAIN;
     if (plan->fold.function == TG_FOLD_MAX && plan->coding.factor == 1 &&

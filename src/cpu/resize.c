@@ -40,7 +40,7 @@ static tg_status run_nearest(const void *state, const tg_cpu_call *call)
         const int64_t image = row / shape[1], y = row % shape[1];
         char *to = row_of(plan->output, call->data[1], image, y);
         if (row > call->rows.begin && y > 0 && sources[y] == sources[y - 1] && stride == cell)
-            memcpy(to, to - tg_byte_stride(plan->output, 1), (size_t)(shape[2] * cell));
+            plan->unit->copy_run(to, to - tg_byte_stride(plan->output, 1), shape[2] * cell);
         else
             plan->unit->pick(to, stride, row_of(plan->input, call->data[0], image, sources[y]), plan->offsets, shape[2],
                              cell);

@@ -50,7 +50,6 @@ typedef struct tg_cpu_unit {
     int32_t vector_bytes;
     int32_t window_bytes; /* how far a shuffle of bytes reaches; 0 if there is none */
     bool masked_stores;   /* whether a shuffle can leave gaps */
-    bool masked_loads;    /* whether part of a vector loads as fast as a whole one */
 
     /* kernels/rows.c. Floats are read from floats, BOOL, S32 and 8-bit and 16-bit integers, and written to floats and
      * 8-bit and 16-bit integers. Integers are read from the same integers, and written to them and to S64. */
@@ -59,6 +58,7 @@ typedef struct tg_cpu_unit {
 
     /* kernels/move.c */
     void (*move)(const struct tg_mover *mover, char *to, const char *from, int64_t count);
+    void (*copy_run)(char *to, const char *from, int64_t bytes);
     /* Copies cells of `cell` bytes from the given offsets, to places that are `stride` apart. */
     void (*pick)(char *to, int64_t stride, const char *from, const int64_t *offsets, int64_t count, int64_t cell);
 

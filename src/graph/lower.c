@@ -26,7 +26,9 @@ tg_view tg_slot_view(const tg_tensor_info *info, const int64_t *strides)
 static tg_view build_slot(lowering *self, const tg_tensor_info *info, tg_buffer_kind kind, size_t slot)
 {
     tg_view view = tg_slot_view(info, self->options->strides[slot]);
-    const tg_buffer buffer = {.kind = kind, .size = tg_view_extent(&view).end, .slot = (int32_t)slot};
+    const int64_t size = tg_view_extent(&view).end;
+    const tg_buffer buffer = {
+        .kind = kind, .size = size, .has_gaps = size != (int64_t)tg_tensor_bytes(info), .slot = (int32_t)slot};
     view.buffer = tg_build_buffer(&self->builder, info, buffer).buffer;
     return view;
 }

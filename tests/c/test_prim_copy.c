@@ -55,6 +55,22 @@ static void test_transposes(void **state)
             check_permutation(sizes[i], "copy_transpose", 2, shapes[j], (int32_t[]){1, 0});
 }
 
+static void test_transposes_with_crowded_rows(void **state)
+{
+    (void)state;
+    check_permutation(TG_U8, "copy_transpose", SHAPE(70, 1024), (int32_t[]){1, 0});
+    check_permutation(TG_U8, "copy_transpose", SHAPE(1024, 130), (int32_t[]){1, 0});
+}
+
+static void test_turning_images(void **state)
+{
+    (void)state;
+    static const int64_t sides[][2] = {{6, 18}, {18, 23}, {19, 131}, {41, 135}};
+    for (size_t i = 0; i < 3; i++)
+        for (size_t j = 0; j < TG_COUNT(sides); j++)
+            check_permutation(sizes[i], NULL, SHAPE(sides[j][0], sides[j][1], 3), (int32_t[]){1, 0, 2});
+}
+
 static void test_interleaving_few_channels(void **state)
 {
     (void)state;
@@ -113,6 +129,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_any_strides),
         cmocka_unit_test(test_transposes),
+        cmocka_unit_test(test_transposes_with_crowded_rows),
+        cmocka_unit_test(test_turning_images),
         cmocka_unit_test(test_interleaving_few_channels),
         cmocka_unit_test(test_rearranging_blocks),
         cmocka_unit_test(test_slices_of_every_length),

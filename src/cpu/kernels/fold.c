@@ -4,14 +4,14 @@
 #include "cpu/kernels/loops.h"
 
 /* How elements fill the lanes. Narrow integers are made unsigned by flipping their sign bit, and widened; the largest
- * of some bytes can also be found where they lie, four in a lane. */
+ * of some bytes, and the sum of a row of them, can also be found where they lie, four in a lane. */
 typedef enum source { FLOATS, BYTES, HALVES, WORDS, PACKED } source;
 
 /* What a loop is compiled for. */
 typedef struct variant {
     source source;
     tg_fold_function function;
-    bool partial; /* whether the width is less than a vector's */
+    bool partial; /* whether it must not read beyond a width that is less than a vector's */
 } variant;
 
 /* What it needs of the fold, in registers. The smallest element is the largest once `reverse` is flipped. */
@@ -41,7 +41,7 @@ TG_INLINE operands operands_of(const tg_fold *fold, variant v)
 TG_INLINE vi load(variant v, const operands *o, const char *from)
 {
     if (v.source == PACKED)
-        return (vi)(v.partial ? vb_load_part(from, o->width) : vb_load(from)) ^ o->flip;
+        return (vi)(v.partial ? vb_load_rest(from, o->width) : vb_load(from)) ^ o->flip;
     const vi value = vi_load_sized(from, size_of(v), v.partial, o->width);
     return v.source == FLOATS && v.function < TG_FOLD_MAX ? value : value ^ o->flip;
 }
@@ -53,6 +53,12 @@ TG_INLINE vi identity(variant v, const operands *o)
     if (v.source == FLOATS)
         return (vi)vf_splat(-INFINITY);
     return v.source == PACKED ? (vi){0} : v.source == WORDS ? vi_splat(INT32_MIN) : o->reverse & INT32_MIN;
+}
+
+/* How many vectors of results are made at a time. */
+TG_INLINE int ways_of(variant v)
+{
+    return v.partial ? 1 : 4;
 }
 
 /* Joins two results. */
@@ -70,6 +76,8 @@ TG_INLINE vi join(variant v, vi a, vi b)
 /* Takes elements into a result. */
 TG_INLINE vi take(variant v, const operands *o, vi result, vi value)
 {
+    if (v.function == TG_FOLD_SUM && v.source == PACKED)
+        return vi_add_bytes(result, (vb)value);
     if (v.function != TG_FOLD_SQUARES)
         return join(v, result, value);
     if (v.source == FLOATS)
@@ -128,48 +136,50 @@ TG_INLINE vb finish(const tg_fold *fold, variant v, const operands *o, const out
     return (vb)vf_clamp(value * out->factor, out->low, out->high);
 }
 
-TG_INLINE void store(variant v, const operands *o, char *to, vb value)
-{
-    if (v.partial)
-        vb_store_part(to, value, o->width * (v.source == PACKED ? 1 : 4));
-    else
-        vb_store(to, value);
-}
-
-TG_INLINE void fold_four(const tg_fold_axis axes[2], variant v, const operands *o, const char *from,
-                         const int64_t offsets[4], vi results[4])
+TG_INLINE void fold_vectors(const tg_fold_axis axes[2], variant v, const operands *o, const char *from,
+                            const int64_t offsets[4], vi results[4])
 {
     TG_UNROLL
-    for (int i = 0; i < 4; i++)
+    for (int i = 0; i < ways_of(v); i++)
         results[i] = identity(v, o);
     for (int64_t y = 0; y < axes[0].size; y++) {
         const char *tap = from + y * axes[0].stride;
         for (int64_t x = 0; x < axes[1].size; x++, tap += axes[1].stride) {
             TG_UNROLL
-            for (int i = 0; i < 4; i++)
+            for (int i = 0; i < ways_of(v); i++)
                 results[i] = take(v, o, results[i], load(v, o, tap + offsets[i]));
         }
     }
 }
 
-TG_INLINE void locate_four(tg_fold_axis axis, variant v, const operands *o, const char *from, const int64_t offsets[4],
-                           vi indices[4])
+/* Takes elements into the best so far, and returns where they are better. */
+TG_INLINE vi challenge(variant v, vi *best, vi value)
+{
+    const vi before = *best;
+    if (v.source != FLOATS) {
+        *best = join(v, before, value);
+        return v.source == PACKED ? (vi)((vb)*best != (vb)before) : value > before;
+    }
+    const vi better = ~((vf)value <= (vf)before) & ~lane_is_nan((vf)before);
+    *best = vi_select(better, value, before);
+    return better;
+}
+
+TG_INLINE void locate_vectors(tg_fold_axis axis, variant v, const operands *o, const char *from,
+                              const int64_t offsets[4], vi indices[4])
 {
     vi best[4], index = {0};
     TG_UNROLL
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < ways_of(v); i++) {
         best[i] = load(v, o, from + offsets[i]);
         indices[i] = index;
     }
     for (int64_t x = 1; x < axis.size; x++) {
-        index += 1;
+        index = v.source == PACKED ? (vi)((vb)index + 1) : index + 1;
         TG_UNROLL
-        for (int i = 0; i < 4; i++) {
-            const vi value = load(v, o, from + x * axis.stride + offsets[i]);
-            const vi better =
-                v.source == FLOATS ? ~((vf)value <= (vf)best[i]) & ~lane_is_nan((vf)best[i]) : value > best[i];
-            best[i] = v.source == FLOATS ? vi_select(better, value, best[i]) : vi_max(value, best[i]);
-            indices[i] = vi_select(better, index, indices[i]);
+        for (int i = 0; i < ways_of(v); i++) {
+            const vi found = index & challenge(v, &best[i], load(v, o, from + x * axis.stride + offsets[i]));
+            indices[i] = v.source == PACKED ? (vi)vb_max((vb)indices[i], (vb)found) : vi_max(indices[i], found);
         }
     }
 }
@@ -180,38 +190,61 @@ typedef struct sweep {
     int64_t from, to; /* bytes for each unit of position */
 } sweep;
 
-/* Four vectors are folded at a time: neighbours in width if there are enough, and otherwise from successive times. */
-TG_INLINE void fold_columns(const tg_fold *fold, variant v, char *to, const char *from)
+/* Folds four vectors at a time: neighbours in width if there are enough, and otherwise from successive times. Results
+ * narrower than a vector are stored whole where the next ones will overwrite the excess. */
+TG_INLINE void fold_columns(const tg_fold *fold, variant v, char *to, const char *from, int64_t count)
 {
     const operands o = operands_of(fold, v);
     const outlet out = outlet_of(fold, v, &o);
     const tg_fold_axis axes[2] = {fold->axes[0], fold->axes[1]};
-    const sweep across = {lanes_of(v), v.partial ? 0 : o.width - lanes_of(v), size_of(v), v.source == PACKED ? 1 : 4};
-    const sweep times = {1, fold->count - 1, fold->from_stride, fold->to_stride};
-    const int64_t vectors = tg_divide_up(o.width, lanes_of(v));
-    const bool wide = vectors % 4 == 0 || vectors >= tg_min(fold->count, 12);
+    const sweep across = {lanes_of(v), tg_max(o.width - lanes_of(v), 0), size_of(v), v.source == PACKED ? 1 : 4};
+    const sweep times = {1, count - 1, fold->from_stride, fold->to_stride};
+    const int64_t vectors = tg_divide_up(o.width, lanes_of(v)), bytes = o.width * across.to;
+    const bool wide = !v.partial && (vectors % 4 == 0 || vectors >= tg_min(count, 12));
     const sweep inner = wide ? across : times, outer = wide ? times : across;
+    const int64_t last_whole = bytes >= TG_VECTOR_BYTES ? INT64_MAX
+                               : times.to == bytes      ? count * bytes - TG_VECTOR_BYTES
+                                                        : INT64_MIN;
 
     for (int64_t next = 0; next < outer.last + outer.step; next += outer.step) {
         const int64_t at = tg_min(next, outer.last);
-        for (int64_t first = 0; first < inner.last + inner.step; first += 4 * inner.step) {
+        for (int64_t first = 0; first < inner.last + inner.step; first += ways_of(v) * inner.step) {
             int64_t positions[4], offsets[4];
             vi results[4];
             TG_UNROLL
-            for (int i = 0; i < 4; i++) {
+            for (int i = 0; i < ways_of(v); i++) {
                 positions[i] = tg_min(first + i * inner.step, inner.last);
                 offsets[i] = positions[i] * inner.from;
             }
             if (v.function == TG_FOLD_ARG_MAX)
-                locate_four(axes[1], v, &o, from + at * outer.from, offsets, results);
+                locate_vectors(axes[1], v, &o, from + at * outer.from, offsets, results);
             else
-                fold_four(axes, v, &o, from + at * outer.from, offsets, results);
+                fold_vectors(axes, v, &o, from + at * outer.from, offsets, results);
             TG_UNROLL
-            for (int i = 0; i < 4; i++)
-                store(v, &o, to + at * outer.to + positions[i] * inner.to,
-                      v.function == TG_FOLD_ARG_MAX ? (vb)results[i] : finish(fold, v, &o, &out, results[i]));
+            for (int i = 0; i < ways_of(v); i++) {
+                const int64_t place = at * outer.to + positions[i] * inner.to;
+                const vb value = v.function == TG_FOLD_ARG_MAX ? (vb)results[i] : finish(fold, v, &o, &out, results[i]);
+                if (!v.partial && __builtin_expect(place <= last_whole, 1))
+                    vb_store(to + place, value);
+                else
+                    vb_store_rest(to + place, value, bytes);
+            }
         }
     }
+}
+
+/* A narrow fold reads whole vectors too, except in its last few times, where they would pass all that it is given. */
+TG_INLINE void fold_any_columns(const tg_fold *fold, variant v, char *to, const char *from)
+{
+    const int64_t excess = (lanes_of(v) - fold->width) * size_of(v), stride = fold->from_stride;
+    const int64_t whole = excess <= 0  ? fold->count
+                          : stride > 0 ? tg_max(fold->count - tg_divide_up(excess, stride), 0)
+                                       : 0;
+    if (whole > 0)
+        fold_columns(fold, v, to, from, whole);
+    if (whole < fold->count)
+        fold_columns(fold, (variant){v.source, v.function, true}, to + whole * fold->to_stride, from + whole * stride,
+                     fold->count - whole);
 }
 
 /* Rows. */
@@ -230,15 +263,20 @@ TG_INLINE vi fold_row(variant v, const operands *o, const char *from, int64_t co
     for (; done + lanes <= count; done += lanes)
         results[0] = take(v, o, results[0], load(v, o, from + done * size));
     if (done < count) {
-        const vi more = take(v, o, results[1], load(v, o, from + (count - lanes) * size));
-        const vi fresh = vi_lane_numbers() >= (int32_t)(done + lanes - count);
-        results[1] = v.function >= TG_FOLD_MAX ? more : vi_select(fresh, more, results[1]);
+        const vi value = load(v, o, from + (count - lanes) * size);
+        const int seen = (int)(done + lanes - count);
+        if (v.function >= TG_FOLD_MAX)
+            results[1] = take(v, o, results[1], value);
+        else if (v.source == PACKED)
+            results[1] = take(v, o, results[1], value & (vi)(vb_byte_numbers() >= (uint8_t)seen));
+        else
+            results[1] = vi_select(vi_lane_numbers() >= seen, take(v, o, results[1], value), results[1]);
     }
     vi result = join(v, join(v, results[0], results[1]), join(v, results[2], results[3]));
     TG_UNROLL
     for (int shift = 0; shift < __builtin_ctz(TG_LANES); shift++)
         result = join(v, result, vi_exchange(result, 1 << shift));
-    if (v.source == PACKED) {
+    if (v.source == PACKED && v.function >= TG_FOLD_MAX) {
         result = join(v, result, (vi)((vu)result << 16 | (vu)result >> 16));
         result = join(v, result, (vi)((vu)result << 8 | (vu)result >> 24));
     }
@@ -271,7 +309,7 @@ TG_INLINE void fold_rows(const tg_fold *fold, variant v, char *to, const char *f
         const char *row = from + i * fold->from_stride;
         const vi result = fold_row(v, &o, row, length);
         int32_t word = plain(v, &o, result, length)[0];
-        if (v.source == PACKED)
+        if (v.source == PACKED && v.function >= TG_FOLD_MAX)
             word = (word & 0xff) - o.zero[0];
         if (v.function == TG_FOLD_MAX && fold->function == TG_FOLD_ARG_MAX)
             word = find_first(v, &o, row, length, result);
@@ -286,10 +324,7 @@ typedef void fold_function(const tg_fold *fold, char *to, const char *from);
 #define COLUMNS(name, source, function)                                       \
     static void name(const tg_fold *fold, char *to, const char *from)         \
     {                                                                         \
-        if (fold->width < lanes_of((variant){source, function, false}))       \
-            fold_columns(fold, (variant){source, function, true}, to, from);  \
-        else                                                                  \
-            fold_columns(fold, (variant){source, function, false}, to, from); \
+        fold_any_columns(fold, (variant){source, function, false}, to, from); \
     }
 
 #define ROWS(name, source, function)                                   \
@@ -314,9 +349,10 @@ COLUMNS(locate_floats, FLOATS, TG_FOLD_ARG_MAX)
 COLUMNS(locate_bytes, BYTES, TG_FOLD_ARG_MAX)
 COLUMNS(locate_halves, HALVES, TG_FOLD_ARG_MAX)
 COLUMNS(locate_words, WORDS, TG_FOLD_ARG_MAX)
+COLUMNS(locate_packed, PACKED, TG_FOLD_ARG_MAX)
 
 ROWS(sum_float_rows, FLOATS, TG_FOLD_SUM)
-ROWS(sum_byte_rows, BYTES, TG_FOLD_SUM)
+ROWS(sum_byte_rows, PACKED, TG_FOLD_SUM)
 ROWS(sum_half_rows, HALVES, TG_FOLD_SUM)
 ROWS(square_float_rows, FLOATS, TG_FOLD_SQUARES)
 ROWS(square_byte_rows, BYTES, TG_FOLD_SQUARES)
@@ -337,7 +373,7 @@ void TG_PER_UNIT(tg_fold_columns)(const tg_fold *fold, char *to, const char *fro
         [TG_FOLD_SQUARES] = {square_floats, square_bytes},
         [TG_FOLD_PRODUCT] = {multiply_floats},
         [TG_FOLD_MAX] = {max_floats, max_bytes, max_halves, max_words, max_packed},
-        [TG_FOLD_ARG_MAX] = {locate_floats, locate_bytes, locate_halves, locate_words},
+        [TG_FOLD_ARG_MAX] = {locate_floats, locate_bytes, locate_halves, locate_words, locate_packed},
     };
     functions[fold->function][fold->output == TG_FOLD_TO_BYTES ? PACKED : source_of(fold->type)](fold, to, from);
 }

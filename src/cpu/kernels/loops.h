@@ -11,6 +11,10 @@ tg_row_function TG_PER_UNIT(tg_read_floats), TG_PER_UNIT(tg_write_floats);
 tg_row_function TG_PER_UNIT(tg_read_integers), TG_PER_UNIT(tg_write_integers);
 void TG_PER_UNIT(tg_look_up)(const uint8_t *table, void *to, const void *from, int64_t count);
 void TG_PER_UNIT(tg_move)(const struct tg_mover *mover, char *to, const char *from, int64_t count);
+void TG_PER_UNIT(tg_copy_run)(char *to, const char *from, int64_t bytes);
+/* Two of a mover's methods. They return false, and do nothing, where the region is smaller than a tile. */
+bool TG_PER_UNIT(tg_transpose)(const struct tg_mover *mover, char *to, const char *from, int64_t count);
+bool TG_PER_UNIT(tg_shuffle_tiles)(const struct tg_mover *mover, char *to, const char *from, int64_t count);
 void TG_PER_UNIT(tg_pick)(char *to, int64_t stride, const char *from, const int64_t *offsets, int64_t count,
                           int64_t cell);
 tg_map_function *TG_PER_UNIT(tg_map_function_for)(int32_t opcode, tg_type type);
@@ -34,18 +38,39 @@ TG_INLINE vi vi_lane_numbers(void)
     return vi_load(numbers);
 }
 
+TG_INLINE vb vb_byte_numbers(void)
+{
+    return (vb)(vi_lane_numbers() * 0x04040404 + 0x03020100);
+}
+
 /* Exchanges lanes that are `distance` apart, a power of two. */
 TG_INLINE vi vi_exchange(vi value, int distance)
 {
     return vi_permute2(value, value, vi_lane_numbers() ^ distance);
 }
 
+/* For the rare ends of loops. Without masks these are long, so there is one copy of each in a file. */
+#if TG_MASKED_LOADS
+#define vb_load_rest vb_load_part
+#define vb_store_rest vb_store_part
+#else
+static __attribute__((noinline, unused)) vb vb_load_rest(const void *from, int64_t count)
+{
+    return vb_load_part(from, count);
+}
+
+static __attribute__((noinline, unused)) void vb_store_rest(void *to, vb value, int64_t count)
+{
+    vb_store_part(to, value, count);
+}
+#endif
+
 /* Unsigned integers of `size` bytes, one in each lane. With `partial` it reads only `count` of them. */
 TG_INLINE vi vi_load_sized(const char *from, int size, bool partial, int64_t count)
 {
     char bytes[TG_VECTOR_BYTES];
     if (partial) {
-        vb_store(bytes, vb_load_part(from, count * size));
+        vb_store(bytes, vb_load_rest(from, count * size));
         from = bytes;
     }
     return size == 1 ? vi_load_u8(from) : size == 2 ? vi_load_u16(from) : vi_load(from);

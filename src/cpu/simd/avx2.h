@@ -117,7 +117,8 @@ TG_INLINE vb vb_load_sixteens(const char *const from[2])
 
 TG_INLINE void vb_store_sixteens(char *to, int64_t stride, vb value)
 {
-    _mm256_storeu2_m128i((void *)(to + stride), (void *)to, (__m256i)value);
+    _mm_storeu_si128((void *)to, _mm256_castsi256_si128((__m256i)value));
+    _mm_storeu_si128((void *)(to + stride), _mm256_extracti128_si256((__m256i)value, 1));
 }
 
 TG_INLINE vb vb_look_up(const uint8_t *table, vb index)
@@ -131,6 +132,12 @@ TG_INLINE vb vb_look_up(const uint8_t *table, vb index)
         halves[1] |= vb_pick((vb)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + 128 + i))), at);
     }
     return (vb)_mm256_blendv_epi8((__m256i)halves[0], (__m256i)halves[1], (__m256i)index);
+}
+
+TG_INLINE vi vi_add_bytes(vi sums, vb bytes)
+{
+    const __m256i pairs = _mm256_maddubs_epi16((__m256i)bytes, _mm256_set1_epi8(1));
+    return sums + (vi)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
 }
 
 TG_INLINE vb vb_min(vb a, vb b)

@@ -196,6 +196,11 @@ TG_INLINE vb vb_look_up(const uint8_t *table, vb index)
     return (vb)_mm512_mask_shuffle_epi8((__m512i)vb_pick((vb)pairs[0], at), 0xaaaaaaaaaaaaaaaaU, pairs[1], (__m512i)at);
 }
 
+TG_INLINE vi vi_add_bytes(vi sums, vb bytes)
+{
+    return (vi)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)bytes, _mm512_set1_epi8(1));
+}
+
 TG_INLINE vb vb_min(vb a, vb b)
 {
     return (vb)_mm512_min_epu8((__m512i)a, (__m512i)b);

@@ -124,6 +124,11 @@ TG_INLINE vb vb_look_up(const uint8_t *table, vb index)
     return vqtbx4q_u8(found, vld1q_u8_x4(table + 192), index - 192);
 }
 
+TG_INLINE vi vi_add_bytes(vi sums, vb bytes)
+{
+    return (vi)vpadalq_u16((vu)sums, vpaddlq_u8(bytes));
+}
+
 TG_INLINE vb vb_min(vb a, vb b)
 {
     return vminq_u8(a, b);

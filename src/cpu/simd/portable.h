@@ -130,6 +130,12 @@ TG_INLINE vb vb_look_up(const uint8_t *table, vb index)
     RETURN_LANES(vb, table[index[i]]);
 }
 
+TG_INLINE vi vi_add_bytes(vi sums, vb bytes)
+{
+    const vu pairs = ((vu)bytes & 0x00ff00ff) + ((vu)bytes >> 8 & 0x00ff00ff);
+    return sums + (vi)((pairs & 0xffff) + (pairs >> 16));
+}
+
 TG_INLINE vb vb_min(vb a, vb b)
 {
     return (vb)vi_select((vi)(a < b), (vi)a, (vi)b);

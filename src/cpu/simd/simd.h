@@ -16,9 +16,10 @@
  *   vi_any(mask)                      whether a comparison holds in some lane
  *   vi_zip, vi_zip_pairs              like vb_zip, for 4 and 8 bytes
  *   vb_load_sixteens(pointers)        each 16 bytes from a place of their own
- *   vb_store_sixteens                 each 16 bytes to places that are a stride apart
+ *   vb_store_sixteens                 puts them a stride apart, in their order
  *   vb_pick(bytes, index)             picks within each 16 bytes, and 0 for an index of 128; absent if TG_NO_PICK
  *   vb_look_up(table, index)          in a table of 256 bytes
+ *   vi_add_bytes(sums, bytes)         adds to each lane its own four unsigned bytes
  *   vb_min, vb_max                    of unsigned bytes
  *   vb_zip, vh_zip(a, b, high)        interleave the low or high halves of each 16 bytes
  *   vb_pack(four, zero_point)         undoes two zips: adds the zero point and saturates to unsigned bytes
