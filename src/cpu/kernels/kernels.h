@@ -19,4 +19,7 @@ tg_cpu_prepare TG_PER_UNIT(tg_prepare_copy);
 tg_cpu_prepare TG_PER_UNIT(tg_prepare_gather);
 tg_cpu_prepare TG_PER_UNIT(tg_prepare_resize);
 
+tg_cpu_prepare TG_PER_TARGET(tg_prepare_depthwise);
+tg_cpu_prepare TG_PER_UNIT(tg_prepare_depthwise_f32);
+
 #endif

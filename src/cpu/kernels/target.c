@@ -9,6 +9,7 @@ const tg_cpu_target TG_PER_TARGET(tg_cpu_target) = {
     .byte_type = TG_DOT_BYTES,
     .prepare =
         {
+            [TG_PRIM_DEPTHWISE] = TG_PER_TARGET(tg_prepare_depthwise),
             [TG_PRIM_POOL] = TG_PER_UNIT(tg_prepare_pool),
             [TG_PRIM_MAP] = TG_PER_UNIT(tg_prepare_map),
             [TG_PRIM_REDUCE] = TG_PER_UNIT(tg_prepare_reduce),
