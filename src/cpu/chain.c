@@ -2,21 +2,15 @@
  * waits between its steps, at the price of computing twice the rows where two lanes meet. */
 #include "cpu/chain.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "cpu/band.h"
+#include "cpu/knob.h"
 
 enum {
     DEFAULT_CACHE_SIZE = 512 << 10,
     FEWEST_BAND_PIXELS = 48, /* below this, tiles are not filled and weights are read too often */
 };
-
-static double knob(const char *name, double value)
-{
-    const char *text = getenv(name);
-    return text ? atof(text) : value;
-}
 
 static bool has_window(const tg_step *step)
 {

@@ -27,7 +27,6 @@ static tg_status prepare_node(compiler *state, tg_cpu_request request, tg_cpu_no
     node->step = step;
     node->operands = TG_NEW(state->program->region, tg_cpu_address, (size_t)operands);
     TG_ALLOCATED(node->operands);
-    TG_SUPPORT(state->target->prepare[step->primitive], "no kernel yet for primitive %d", (int)step->primitive);
 
     tg_cpu_kernel *kernel = &node->kernel;
     const tg_status status = state->target->prepare[step->primitive](&request, kernel, error);

@@ -1,8 +1,21 @@
 /* One target's table of kernels. */
+#include "cpu/conv.h"
 #include "cpu/kernels/kernels.h"
 
 #define QUOTE(name) #name
 #define NAME_OF(target) QUOTE(target)
+
+static tg_status prepare_product(const tg_cpu_request *request, tg_cpu_kernel *kernel, tg_error *error)
+{
+    const tg_gemm_engines engines = {
+        .floats = &TG_PER_UNIT(tg_gemm_floats),
+        .pairs = &TG_PER_UNIT(tg_gemm_pairs),
+#if TG_DOT_DEPTH == 4
+        .bytes = &TG_PER_TARGET(tg_gemm_bytes),
+#endif
+    };
+    return tg_plan_product(&engines, request, kernel, error);
+}
 
 const tg_cpu_target TG_PER_TARGET(tg_cpu_target) = {
     .name = NAME_OF(TG_TARGET),
@@ -10,6 +23,8 @@ const tg_cpu_target TG_PER_TARGET(tg_cpu_target) = {
     .prepare =
         {
             [TG_PRIM_DEPTHWISE] = TG_PER_TARGET(tg_prepare_depthwise),
+            [TG_PRIM_CONV] = prepare_product,
+            [TG_PRIM_MATMUL] = prepare_product,
             [TG_PRIM_POOL] = TG_PER_UNIT(tg_prepare_pool),
             [TG_PRIM_MAP] = TG_PER_UNIT(tg_prepare_map),
             [TG_PRIM_REDUCE] = TG_PER_UNIT(tg_prepare_reduce),

@@ -182,13 +182,14 @@ TG_INLINE vi vi_permute2(vi a, vi b, vi index)
                                 _mm256_permutevar8x32_ps((vf)b, (__m256i)index), (vf)((vu)index << 28));
 }
 
-#ifndef TG_DOT_DEPTH
-#define TG_DOT_DEPTH 2
-
-TG_INLINE vi vi_dot(vi sums, vb activations, vb weights)
+TG_INLINE vi vi_dot_pairs(vi sums, vh a, vh b)
 {
-    return (vi)((vu)sums + (vu)_mm256_madd_epi16((__m256i)activations, (__m256i)weights));
+    return (vi)((vu)sums + (vu)_mm256_madd_epi16((__m256i)a, (__m256i)b));
 }
-#endif
+
+TG_INLINE vh vh_load_u8(const void *from)
+{
+    return (vh)_mm256_cvtepu8_epi16(_mm_loadu_si128(from));
+}
 
 #endif

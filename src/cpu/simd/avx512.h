@@ -250,4 +250,31 @@ TG_INLINE vi vi_dot(vi sums, vb activations, vb weights)
     return (vi)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)activations, (__m512i)weights);
 }
 
+TG_INLINE vi vi_dot_pairs(vi sums, vh a, vh b)
+{
+    return (vi)_mm512_dpwssd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);
+}
+
+TG_INLINE vh vh_load_u8(const void *from)
+{
+    return (vh)_mm512_cvtepu8_epi16(_mm256_loadu_si256(from));
+}
+
+TG_INLINE void vb_store_piece(void *to, vb value, int index, int size, int64_t count)
+{
+    const vmask mask = vmask_first(count);
+    const __m512i whole = (__m512i)value;
+    if (size == 16)
+        _mm_mask_storeu_epi8(to, (__mmask16)mask,
+                             index == 0   ? _mm512_castsi512_si128(whole)
+                             : index == 1 ? _mm512_extracti32x4_epi32(whole, 1)
+                             : index == 2 ? _mm512_extracti32x4_epi32(whole, 2)
+                                          : _mm512_extracti32x4_epi32(whole, 3));
+    else if (size == 32)
+        _mm256_mask_storeu_epi8(to, (__mmask32)mask,
+                                index ? _mm512_extracti32x8_epi32(whole, 1) : _mm512_castsi512_si256(whole));
+    else
+        _mm512_mask_storeu_epi8(to, mask, whole);
+}
+
 #endif

@@ -171,14 +171,19 @@ TG_INLINE vi vi_permute2(vi a, vi b, vi index)
     return (vi)vqtbl2q_u8(table, (vb)(index * 0x04040404 + 0x03020100));
 }
 
-#ifndef TG_DOT_DEPTH
-#define TG_DOT_DEPTH 2
-
-TG_INLINE vi vi_dot(vi sums, vb activations, vb weights)
+TG_INLINE vi vi_dot_pairs(vi sums, vh a, vh b)
 {
-    const vh a = (vh)activations, b = (vh)weights;
     return (vi)((vu)sums + (vu)vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)));
 }
-#endif
+
+TG_INLINE vh vh_load_u8(const void *from)
+{
+    return (vh)vmovl_u8(vld1_u8(from));
+}
+
+/* A product can take one operand from a lane, so one load serves four of them. The lane must be a literal. */
+#define TG_LANE_PRODUCTS
+#define TG_WITH_LANE(lane, product) \
+    ((lane) == 0 ? product(0) : (lane) == 1 ? product(1) : (lane) == 2 ? product(2) : product(3))
 
 #endif

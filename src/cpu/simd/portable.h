@@ -180,12 +180,17 @@ TG_INLINE vi vi_permute2(vi a, vi b, vi index)
     RETURN_LANES(vi, (index[i] < TG_LANES ? a : b)[index[i] & (TG_LANES - 1)]);
 }
 
-#define TG_DOT_DEPTH 2
-
-TG_INLINE vi vi_dot(vi sums, vb activations, vb weights)
+TG_INLINE vi vi_dot_pairs(vi sums, vh a, vh b)
 {
-    const vi a_low = (vi)((vu)activations << 16) >> 16, b_low = (vi)((vu)weights << 16) >> 16;
-    return (vi)((vu)sums + (vu)(a_low * b_low) + (vu)(((vi)activations >> 16) * ((vi)weights >> 16)));
+    const vi a_low = (vi)((vu)a << 16) >> 16, b_low = (vi)((vu)b << 16) >> 16;
+    return (vi)((vu)sums + (vu)(a_low * b_low) + (vu)(((vi)a >> 16) * ((vi)b >> 16)));
+}
+
+TG_INLINE vh vh_load_u8(const void *from)
+{
+    vb bytes = {0};
+    memcpy(&bytes, from, sizeof bytes / 2);
+    return (vh)vb_zip(bytes, (vb){0}, false);
 }
 
 #endif

@@ -25,6 +25,9 @@
  *   vb_pack(four, zero_point)         undoes two zips: adds the zero point and saturates to unsigned bytes
  *   vb_order                          turns what vb_pack makes of four plain vectors into their plain order
  *   vi_permute2(a, b, index)          picks lanes from two vectors
+ *   vb_store_piece                    one of the pieces of `size` bytes; if TG_MASKED_LOADS, only `count` bytes of it
+ *   vh_load_u8                        half a vector of bytes, widened
+ *   vi_dot_pairs(sums, a, b)          adds to each lane the products of its two pairs of int16; the sum wraps
  *
  * Every target gives a dot product. Each 32-bit lane of its operands is a *word* of TG_DOT_DEPTH values: two int16, or
  * four bytes, of which the weights are signed and the activations are of the type TG_DOT_BYTES.
@@ -39,6 +42,15 @@
 /* Without a dot product of bytes, unsigned ones are the cheaper to widen. */
 #ifndef TG_DOT_BYTES
 #define TG_DOT_BYTES TG_U8
+#endif
+
+#ifndef TG_DOT_DEPTH
+#define TG_DOT_DEPTH 2
+
+TG_INLINE vi vi_dot(vi sums, vb activations, vb weights)
+{
+    return vi_dot_pairs(sums, (vh)activations, (vh)weights);
+}
 #endif
 
 TG_INLINE vf vf_load_part(const void *from, int64_t count)

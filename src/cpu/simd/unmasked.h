@@ -60,6 +60,12 @@ TG_INLINE void vb_store_part(void *to, vb value, int64_t count)
     copy_piece(to, bytes, count, 1);
 }
 
+TG_INLINE void vb_store_piece(void *to, vb value, int index, int size, int64_t count)
+{
+    (void)count;
+    memcpy(to, (const char *)&value + index * size, (size_t)size);
+}
+
 #if TG_VECTOR_BYTES == 16
 TG_INLINE vb vb_load_sixteens(const char *const from[1])
 {

@@ -1,0 +1,53 @@
+/* The ends of a tile of float sums. */
+#ifndef TG_CPU_KERNELS_FLOAT_TILES_H
+#define TG_CPU_KERNELS_FLOAT_TILES_H
+
+#include "cpu/simd/simd.h"
+
+typedef vf vsum;
+
+#include "cpu/kernels/tiles.h"
+
+TG_INLINE void start_tile(const tg_gemm_task *task, tile shape, vsum *sums)
+{
+    FOR_EACH_SUM (shape, pixel, vector)
+        sums[pixel * shape.vectors + vector] = vf_load((const float *)task->starts + vector * TG_LANES);
+}
+
+TG_INLINE void store_tile(const tg_gemm_task *task, tile shape, vsum *sums)
+{
+    const tg_cpu_output *format = task->format;
+    if (task->addend) {
+        FOR_EACH_SUM (shape, pixel, vector) {
+            const char *from = task->addend + (shape.first + pixel) * task->addend_stride + vector * TG_VECTOR_BYTES;
+            sums[pixel * shape.vectors + vector] += TG_MASKED_LOADS && vector == shape.vectors - 1
+                                                        ? vf_load_part(from, lanes_in(task, shape, vector))
+                                                        : vf_load(from);
+        }
+    }
+    const int count = shape.pixels * shape.vectors;
+    if (format->bounds.min != -INFINITY) {
+        TG_UNROLL
+        for (int i = 0; i < count; i++)
+            sums[i] = vf_at_least(sums[i], vf_splat(format->bounds.min));
+    }
+    if (format->bounds.max != INFINITY) {
+        TG_UNROLL
+        for (int i = 0; i < count; i++)
+            sums[i] = vf_at_most(sums[i], vf_splat(format->bounds.max));
+    }
+    store_sums(task, shape, sums);
+}
+
+/* Hard-swish needs more registers than a tile has left. */
+TG_INLINE bool stores_directly(const tg_gemm_task *task)
+{
+    return !task->format->hard_swish;
+}
+
+TG_INLINE void finish_pixels(const tg_gemm_task *task, const vsum *sums, int64_t first, int64_t count)
+{
+    TG_PER_UNIT(tg_finish_float_sums)(task, sums, first, count);
+}
+
+#endif

@@ -1,0 +1,138 @@
+#include "cpu/panels.h"
+
+#include <string.h>
+
+#include "cpu/weights.h"
+
+tg_panels tg_panels_of(const tg_gemm_engine *engine, const tg_view *weights, int64_t groups, int32_t segment_taps,
+                       bool thin)
+{
+    const int64_t *shape = weights->info.shape;
+    tg_panels panels = {.engine = engine,
+                        .weights = *weights,
+                        .groups = groups,
+                        .channels = shape[0] / groups,
+                        .vectors = tg_divide_up(shape[0] / groups, engine->lanes),
+                        .width = engine->panel_vectors,
+                        .segment_taps = segment_taps,
+                        .segments = shape[1] * shape[2] / segment_taps,
+                        .values = segment_taps * shape[3]};
+    panels.segment_words = tg_divide_up(panels.values, engine->depth);
+    panels.words = panels.segments * panels.segment_words;
+    panels.count = 1 + tg_divide_up(tg_max(panels.vectors - engine->most_vectors, 0), panels.width);
+    if (thin && panels.vectors >= TG_THIN_PANEL) {
+        panels.width = TG_THIN_PANEL;
+        panels.count = tg_divide_up(panels.vectors, TG_THIN_PANEL);
+        if (panels.vectors % TG_THIN_PANEL > engine->most_vectors)
+            panels.vectors = panels.count * TG_THIN_PANEL;
+    }
+    return panels;
+}
+
+static bool is_integer(const tg_panels *panels)
+{
+    return !panels->engine->float_sums;
+}
+
+static uint8_t flip_of(const tg_panels *panels)
+{
+    return panels->weights.info.type == TG_S8 ? 0x80 : 0;
+}
+
+int32_t tg_panels_zero_point_left(const tg_panels *panels)
+{
+    return panels->engine->sum_pixels ? tg_zero_point_at(&panels->weights.info, 0) + flip_of(panels) - 128 : 0;
+}
+
+/* Values `first` and on of a segment, for the channels from `channel` on, as dense rows of floats or bytes. */
+static void gather(const tg_panels *panels, const char *data, int64_t channel, int64_t offset, int64_t first,
+                   tg_gemm_packing *packing, float rows[][TG_PACKING_VALUES])
+{
+    const tg_view *weights = &panels->weights;
+    const int64_t depth = weights->info.shape[3];
+    for (int64_t done = 0, count; done < packing->values; done += count) {
+        const int64_t tap = (first + done) / depth, value = (first + done) % depth;
+        count = tg_min(depth - value, packing->values - done);
+        for (int64_t i = 0; i < packing->channels; i++) {
+            const tg_weight_run run = {.info = &weights->info,
+                                       .data = data,
+                                       .channel = channel + i,
+                                       .offset = offset + i * weights->stride[0] + tap * weights->stride[2] +
+                                                 value * weights->stride[3],
+                                       .stride = weights->stride[3],
+                                       .count = count};
+            if (!is_integer(panels))
+                tg_read_real_weights(&run, rows[i] + done);
+            for (int64_t k = 0; k < count && is_integer(panels); k++)
+                ((char *)rows[i])[done + k] = data[run.offset + k * run.stride];
+        }
+    }
+    packing->from = (const char *)rows;
+    packing->channel_stride = sizeof *rows;
+    packing->value_stride = is_integer(panels) ? 1 : sizeof(float);
+}
+
+/* Packs one vector of channels. */
+static void pack_vector(const tg_panels *panels, const char *data, int64_t channel, tg_gemm_packing packing)
+{
+    const tg_view *weights = &panels->weights;
+    const int64_t *shape = weights->info.shape, *stride = weights->stride;
+    const int64_t size = (int64_t)tg_type_size(weights->info.type), step = shape[3] > 1 ? stride[3] : stride[2];
+    const bool even = panels->segment_taps == 1 || stride[2] == shape[3] * step;
+    const bool in_place = (is_integer(panels) || weights->info.type == TG_F32) && even && (step == 1 || stride[0] == 1);
+
+    float rows[TG_MOST_LANES][TG_PACKING_VALUES];
+    for (int64_t segment = 0; segment < panels->segments; segment++) {
+        const int64_t tap = segment * panels->segment_taps;
+        const int64_t offset = channel * stride[0] + tap / shape[2] * stride[1] + tap % shape[2] * stride[2];
+        for (int64_t first = 0; first < panels->values; first += TG_PACKING_VALUES) {
+            packing.values = tg_min(TG_PACKING_VALUES, panels->values - first);
+            if (in_place) {
+                packing.from = data + (offset + first * step) * size;
+                packing.channel_stride = (ptrdiff_t)(stride[0] * size);
+                packing.value_stride = (ptrdiff_t)(step * size);
+            } else {
+                gather(panels, data, channel, offset, first, &packing, rows);
+            }
+            panels->engine->pack(&packing);
+            packing.to += tg_divide_up(packing.values, panels->engine->depth) * packing.to_stride;
+        }
+    }
+}
+
+void tg_pack_panel(const tg_panels *panels, const tg_panel *panel, const char *data, char *to, int32_t *sums)
+{
+    const int32_t lanes = panels->engine->lanes;
+    if (panel->channels <= (panel->vectors - 1) * lanes)
+        memset(to, 0, (size_t)tg_panels_size(panels, (int64_t)panel->vectors * lanes));
+    const uint32_t left = (uint32_t)tg_panels_zero_point_left(panels) * (uint32_t)(panels->segments * panels->values);
+    for (int32_t lane = 0; lane < panel->vectors * lanes; lane++)
+        sums[lane] = (int32_t)-left;
+
+    for (int32_t first = 0; first < panel->channels; first += lanes) {
+        int32_t zero_points[TG_MOST_LANES] = {0};
+        const int64_t channel = panel->channel + first, count = tg_min(lanes, panel->channels - first);
+        for (int64_t i = 0; i < count && is_integer(panels); i++)
+            zero_points[i] = tg_zero_point_at(&panels->weights.info, channel + i) + flip_of(panels);
+        pack_vector(panels, data, channel,
+                    (tg_gemm_packing){.channels = count,
+                                      .flip = flip_of(panels),
+                                      .zero_points = zero_points,
+                                      .sums = sums + first,
+                                      .to = to + first * TG_WORD_SIZE,
+                                      .to_stride = panel->vectors * lanes * TG_WORD_SIZE});
+    }
+}
+
+void tg_start_panel(const tg_panels *panels, const tg_panel *panel, const tg_view *bias, const void *bias_data,
+                    int32_t input_zero_point, const int32_t *sums, void *starts)
+{
+    memset(starts, 0, (size_t)panel->vectors * (size_t)panels->engine->lanes * TG_WORD_SIZE);
+    for (int32_t i = 0; i < panel->channels; i++) {
+        if (is_integer(panels))
+            ((uint32_t *)starts)[i] = (uint32_t)tg_integer_bias(bias, bias_data, panel->channel + i) -
+                                      (uint32_t)input_zero_point * (uint32_t)sums[i];
+        else
+            ((float *)starts)[i] = tg_real_bias(bias, bias_data, panel->channel + i);
+    }
+}
