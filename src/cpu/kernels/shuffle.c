@@ -3,7 +3,7 @@
 #include "cpu/kernels/loops.h"
 #include "cpu/mover.h"
 
-enum { BLOCK_VECTORS = 48, FEWEST_TILES = 8, HELD_SOURCES = 3 };
+enum { BLOCK_VECTORS = 96, FEWEST_TILES = 8, HELD_SOURCES = 3 };
 
 /* Some tiles, with the distances between them. */
 typedef struct block {
