@@ -68,6 +68,10 @@ void tg_release(const tg_allocator *allocator, void *memory)
 
 static char *add_block(tg_region *region, size_t size)
 {
+    if (region->limit && (size > region->limit || region->size > region->limit - size)) {
+        region->exceeded = true;
+        return NULL;
+    }
     struct tg_region_block *block = size > PTRDIFF_MAX ? NULL : tg_allocate(&region->allocator, TG_ALIGNMENT + size);
     if (!block)
         return NULL;
@@ -171,7 +175,7 @@ void *tg_region_grow(tg_region *region, void *items, size_t count, size_t *capac
 void tg_region_clear(tg_region *region)
 {
     const tg_region old = *region; /* a region may live in its own memory */
-    *region = (tg_region){.allocator = old.allocator, .eager = old.eager};
+    *region = (tg_region){.allocator = old.allocator, .limit = old.limit, .eager = old.eager};
     for (struct tg_region_block *block = old.blocks, *next; block; block = next) {
         next = block->next;
         tg_release(&old.allocator, block);

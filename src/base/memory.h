@@ -17,8 +17,10 @@ typedef struct tg_region {
     struct tg_region_block *blocks;
     char *next;
     size_t left;
-    size_t size; /* all that it has taken from the allocator */
-    bool eager;  /* whether it may leave part of a huge page unused, to be filled sooner */
+    size_t size;   /* all that it has taken from the allocator */
+    size_t limit;  /* on that size; 0 means none */
+    bool exceeded; /* whether the limit has refused an object */
+    bool eager;    /* whether it may leave part of a huge page unused, to be filled sooner */
 } tg_region;
 
 /* Each of these returns NULL only when memory runs out, also for a size of 0. */

@@ -5,11 +5,12 @@
 #include "prim/copy.h"
 
 enum {
-    SMALL_SIZE = 256,             /* shape arithmetic, which always folds */
-    MODEST_SIZE = 1 << 20,        /* a larger result is worth storing only if its inputs are about as large */
-    MOST_GROWTH = 8,              /* as from bytes to 64-bit integers */
-    MOST_MULTIPLY_ADDS = 1 << 29, /* for one plan */
-    FOLDED_SLACK = 64 << 20,      /* what one plan may fold beyond the capacity of the memo */
+    SMALL_SIZE = 256,        /* shape arithmetic, which always folds */
+    MODEST_SIZE = 1 << 20,   /* a larger result is worth storing only if its inputs are about as large */
+    MOST_GROWTH = 8,         /* as from bytes to 64-bit integers */
+    SMALL_WORK = 4096,       /* in multiply-adds and bytes; likewise always done */
+    MOST_WORK = 1 << 29,     /* for one plan, beyond what it takes to fill the memo */
+    FOLDED_SLACK = 64 << 20, /* what one plan may fold beyond the capacity of the memo */
 };
 
 static void *allocate_data(tg_region *region, size_t size)
@@ -135,8 +136,9 @@ static bool can_afford(tg_specializer *specializer, const tg_program *program)
 {
     int64_t work = 0;
     for (size_t i = 0; i < program->step_count; i++)
-        work = tg_saturating_add(work, tg_step_multiply_adds(&program->steps[i]));
-    if (work > SMALL_SIZE && work > MOST_MULTIPLY_ADDS - specializer->folded_work)
+        work = tg_saturating_add(
+            work, tg_saturating_add(tg_step_multiply_adds(&program->steps[i]), tg_step_bytes(&program->steps[i])));
+    if (work > SMALL_WORK && work > MOST_WORK + 2 * specializer->memo->capacity - specializer->folded_work)
         return false;
     specializer->folded_work += work;
     return true;
@@ -235,7 +237,7 @@ tg_status tg_fold(tg_graph *graph, const tg_node *node, const tg_op_call *call, 
             return TG_OK;
     }
     folder self = {graph, node, call, .lasting = lasting && has_room(specializer->memo, size),
-                   .region = {.allocator = graph->scratch->allocator}};
+                   .region = {.allocator = graph->scratch->allocator, .limit = graph->scratch->limit}};
     self.program.region = &self.region;
     const tg_status status = evaluate(&self, folded, error);
     tg_region_clear(&self.region);

@@ -73,6 +73,19 @@ static tg_status run_rest(tg_session *session, tg_plan *plan, tg_block **registe
     return status;
 }
 
+static tg_status spend_allowance(tg_session *session, const tg_plan *plan, tg_error *error)
+{
+    enum { SEGMENT_WORK = 1 << 16 }; /* it may have had to be planned */
+    int64_t work = tg_saturating_add(SEGMENT_WORK, 16 * (int64_t)plan->region.size);
+    for (size_t i = 0; plan->executable && i < plan->executable->step_count; i++) {
+        const tg_step_info *step = &plan->executable->steps[i];
+        work = tg_saturating_add(work, tg_saturating_add(step->multiply_adds, step->bytes));
+    }
+    TG_SUPPORT(work < session->allowance, "giving the variables their initial values takes more work than the limit");
+    session->allowance -= work;
+    return TG_OK;
+}
+
 tg_status tg_run_segment(tg_session *session, tg_plan *plan, tg_block **registers, const tg_tensor *outputs,
                          tg_error *error)
 {
@@ -80,6 +93,8 @@ tg_status tg_run_segment(tg_session *session, tg_plan *plan, tg_block **register
     const size_t first = (size_t)segment->first_result, variable_count = session->model->variable_count;
     void **slots = session->slots.memory;
     TG_TRY(tg_stop_check(&session->stop, error));
+    if (session->allowance)
+        TG_TRY(spend_allowance(session, plan, error));
     for (size_t i = 0; i < variable_count; i++)
         slots[first - variable_count + i] = session->state[i] ? session->state[i]->data : NULL;
     for (size_t i = 0; i < segment->result_count; i++) {

@@ -10,6 +10,9 @@ enum {
     DEFAULT_PLAN_CACHE_SIZE = 32 << 20,
     MEMO_GROWTH = 8, /* room for weights to be widened and then rearranged */
     MEMO_SLACK = 4 << 20,
+    PLAN_GROWTH = 64, /* a node may take a few bytes in a file */
+    PLAN_SLACK = 256 << 20,
+    INITIALIZER_WORK = 1 << 28,
 };
 
 /* Puts graphs into a new model's module. */
@@ -94,6 +97,7 @@ static tg_status run_initializer(tg_model *model, tg_session *session, tg_error 
     tg_graph *alone = tg_region_copy(&model->region, initializer, sizeof *alone);
     TG_ALLOCATED(alone);
     alone->output_count = 0;
+    session->allowance = INITIALIZER_WORK + model->memo.capacity;
     TG_TRY(tg_run_graph(session, alone, NULL, NULL, NULL, error));
     for (size_t i = 0; i < model->variable_count; i++) {
         const tg_block *value = session->state[i];
@@ -136,12 +140,21 @@ static tg_status warm_up(tg_model *model, tg_session *session, tg_error *error)
     return TG_OK;
 }
 
+/* What a model may ask for before any run follows from its size. */
+static void set_limits(tg_model *model)
+{
+    const int64_t size = tg_max((int64_t)(model->region.size - model->region.left), (int64_t)model->module.size);
+    model->memo.capacity = MEMO_GROWTH * size + MEMO_SLACK;
+    model->plan_limit = (size_t)tg_min(PLAN_GROWTH * size + PLAN_SLACK, PTRDIFF_MAX);
+    model->region.limit = model->region.size + model->plan_limit;
+}
+
 static tg_status fill_and_plan(tg_model *model, filler *fill, const void *argument, tg_error *error)
 {
     TG_TRY(keep_custom_ops(model, error));
     TG_TRY(fill(model, argument, error));
     TG_TRY(list_signatures(model, error));
-    model->memo.capacity = MEMO_GROWTH * (int64_t)(model->region.size + model->module.size) + MEMO_SLACK;
+    set_limits(model);
 
     tg_session *session;
     TG_TRY(tg_session_create(model, &session, error));

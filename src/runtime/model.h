@@ -15,6 +15,7 @@ struct tg_model {
     tg_signature *signatures; /* one for each of the module's entries */
     tg_variable *variables;   /* as the initializer left them */
     size_t variable_count;
+    size_t plan_limit; /* on the memory of one plan, and again on all that plans share */
 
     /* One thread plans at a time, while others go on running the plans that there are. */
     pthread_mutex_t planning;

@@ -139,13 +139,19 @@ static tg_status make_plan(tg_model *model, const tg_plan_request *request, tg_p
 {
     const tg_context *context = model->context;
     const double start = tg_now();
-    tg_region region = {.allocator = context->allocator}, scratch = region;
+    tg_region region = {.allocator = context->allocator, .limit = model->plan_limit}, scratch = region;
+    scratch.eager = true;
+    model->region.exceeded = false;
     tg_plan *plan = TG_NEW(&region, tg_plan, 1);
     TG_ALLOCATED(plan);
     plan->region = region;
     tg_status status = place_in_line(plan, request, error);
     if (status == TG_OK)
         status = compile(model, request, plan, &scratch, error);
+    if (status == TG_OUT_OF_MEMORY && (plan->region.exceeded || scratch.exceeded || model->region.exceeded))
+        status =
+            TG_FAIL(TG_UNSUPPORTED, "planning needs more memory than the limit of %zu bytes for a model of this size",
+                    model->plan_limit);
     tg_region_clear(&scratch);
     if (status != TG_OK) {
         tg_region_clear(&plan->region);

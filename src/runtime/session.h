@@ -40,6 +40,7 @@ struct tg_session {
 
     tg_stop stop;
     double timeout;
+    int64_t allowance; /* the work that a run at load, which nobody can cancel, may still do; else 0 */
     bool profiling;
     double start;
     tg_region report;   /* for lists of steps and of nodes */

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "tensor/info.h"
+
 enum { MOST_MEMORY = 32 << 20, MOST_INPUT_BYTES = 1 << 20, MOST_WORK = 1 << 24, MOST_SIGNATURES = 4 };
 
 static ledger book;
@@ -43,7 +45,7 @@ static bool make_input(const tg_port *port, uint64_t *seed, tg_tensor_info *info
         if (info->shape[axis] == TG_ANY_SIZE)
             info->shape[axis] = (int64_t)(next(seed) % 4 ? 1 + next(seed) % 17 : next(seed) % 2);
     const size_t size = tg_tensor_bytes(info);
-    uint8_t *data = size <= MOST_INPUT_BYTES ? calloc(size + !size, 1) : NULL;
+    uint8_t *data = size <= MOST_INPUT_BYTES && tg_info_check(info, NULL) == TG_OK ? calloc(size + !size, 1) : NULL;
     *tensor = (tg_tensor){data, info, NULL};
     const bool wild = info->type != TG_BOOL && (next(seed) % 4 == 0 || info->type == TG_COMPLEX64);
     for (size_t i = 0; data && wild && i < size && i < 4096; i++)

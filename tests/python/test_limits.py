@@ -71,12 +71,34 @@ def tflite_branches(depth, calls, loop_back=False):
         x = graph.input(np.float32, [1])
         target = index + 1 if index < depth else 0
         for _ in range(calls if target or loop_back else 0):
-            x = graph.add("IF", [np.array([True]), x], graph.like(x), thenSubgraphIndex=target, elseSubgraphIndex=target)
+            x = graph.add(
+                "IF", [np.array([True]), x], graph.like(x), thenSubgraphIndex=target, elseSubgraphIndex=target
+            )
         graph.output(x)
     return graphs[0].finish()
 
 
+def tflite_endless_initializer():
+    graph = Graph()
+    first, test, body = (graph.subgraph() for _ in range(3))
+    graph.add("CALL_ONCE", [], [], initSubgraphIndex=1)
+    handle = first.add("VAR_HANDLE", [], first.tensor("RESOURCE"), sharedName="v")
+    result = first.add("WHILE", [first.constant([0.0])], condSubgraphIndex=2, bodySubgraphIndex=3)
+    first.add("ASSIGN_VARIABLE", [handle, result], [])
+    test.output(test.add("LESS", [test.input(np.float32, [1]), [1.0]], test.tensor(np.bool_)))
+    body.output(body.add("NEG", [body.input(np.float32, [1])]))
+    return graph.finish(graph.input(np.float32, [1]))
+
+
+def tflite_stretching(width):
+    graph = Graph()
+    x = graph.add("RESHAPE", [graph.add("TILE", [graph.input(np.float32, [1]), [4]]), [1, 2, 2, 1]])
+    return graph.finish(graph.add("RESIZE_BILINEAR", [x, [3, width]]))
+
+
 GREEDY = {
+    "endless.tflite": (tflite_endless_initializer, "more work than the limit"),
+    "tables.tflite": (lambda: tflite_stretching(1 << 25), "more memory than the limit"),
     "terabytes.onnx": (lambda: onnx_expanding(1 << 21, 1 << 21), "above the limit"),
     "terabytes.tflite": (lambda: tflite_expanding(1 << 21, 1 << 21), "above the limit"),
     "gigabytes.onnx": (lambda: onnx_expanding(1 << 18, 1 << 18), "out of memory"),
