@@ -273,7 +273,8 @@ TG_FORMULA lane_float lane_power(lane_float x, lane_float y)
     lane_float result = lane_select((a == 0.0F) | (a == INFINITY), limit, lane_positive_power(a, y));
     result = lane_select(lane_is_nan(x) | lane_is_nan(y), lane_splat(NAN), result);
     result = lane_select((x == 1.0F) | (y == 0.0F) | ((a == 1.0F) & (y == y)), lane_splat(1.0F), result);
-    result = lane_select((lane_round(y) == y) & (lane_round(half) != half), lane_with_sign_of(result, x), result);
+    const lane_int whole = lane_round(y) == y, odd = whole & (lane_round(half) != half);
+    result = lane_select(odd, lane_with_sign_of(result, x), result);
     return lane_select((x < 0.0F) & (a < INFINITY) & (lane_round(y) != y), lane_splat(NAN), result);
 }
 
@@ -334,7 +335,8 @@ TG_FORMULA lane_float lane_turned_sine(lane_float angle, unsigned phase)
     const lane_int large = angle > 0x1p16F;
     if (lane_any(large)) {
         lane_uint large_quarters;
-        r = lane_select(large, lane_reduce_large_angle(angle, &large_quarters), r);
+        const lane_float large_rest = lane_reduce_large_angle(angle, &large_quarters);
+        r = lane_select(large, large_rest, r);
         quarters = lane_select_bits(large, large_quarters, quarters);
     }
     quarters += phase;
