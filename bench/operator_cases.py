@@ -165,7 +165,7 @@ def binary(name: str, channels: int = 64, other: str = "same", **options: Any) -
             d.add(name, [x, d.real(*shape)])
         else:
             out = d.plain(np.bool_) if name == "LESS" else d.result()
-            d.add(name, [x, d.real(*shape, positive=name == "DIV", scale=0.02)], out, **options)
+            d.add(name, [x, d.real(*shape, positive=name == "DIV", scale=0.0213)], out, **options)
 
     return build
 

@@ -183,17 +183,34 @@ static int32_t add_instruction(planner *p, const tg_map_instruction *instruction
         .k = {instruction->k[0], instruction->k[1]},
         .integer = instruction->opcode == TG_MAP_CONVERT ? instruction->type : instruction->integer,
     };
+    int32_t a = instruction->a, b = instruction->b;
+    if (instruction->opcode == TG_MAP_MULTIPLY) {
+        const int32_t gate = all[a].opcode == TG_MAP_LOGISTIC ? a : b;
+        if (all[gate].opcode == TG_MAP_LOGISTIC && level_of(p, values[gate]) == TG_EACH_BLOCK) {
+            operation.opcode = TG_MAP_GATE;
+            a = a + b - gate;
+            b = all[gate].a;
+        }
+    }
     if (instruction->opcode != TG_MAP_CONVERT || instruction->type != TG_S64)
         operation.function = p->plan->unit->map_function(operation.opcode, operation.type);
     if (!operation.function)
         operation.function = tg_map_scalar;
-    return add_node(p, operation, arity > 0 ? values[instruction->a] : -1, arity > 1 ? values[instruction->b] : -1,
+    return add_node(p, operation, arity > 0 ? values[a] : -1, arity > 1 ? values[b] : -1,
                     arity > 2 ? values[instruction->c] : -1);
 }
 
 static bool applies_bounds(const tg_map_operation *operation)
 {
-    return (operation->opcode >= TG_MAP_ADD && operation->opcode <= TG_MAP_DIVIDE) || operation->opcode == TG_MAP_FMA;
+    return (operation->opcode >= TG_MAP_ADD && operation->opcode <= TG_MAP_DIVIDE) || operation->opcode == TG_MAP_FMA ||
+           operation->opcode == TG_MAP_GATE;
+}
+
+/* The node that makes a value by an opcode, or NULL. */
+static const node *made_by(const planner *p, int32_t value, int32_t opcode)
+{
+    const node *maker = value >= p->operand_count ? &p->nodes[value - p->operand_count] : NULL;
+    return maker && maker->operation.opcode == opcode ? maker : NULL;
 }
 
 /* Returns the value that holds the output's stored elements. It comes from a node that runs for each block. */
@@ -209,9 +226,12 @@ static int32_t add_store(planner *p, int32_t value, tg_type type)
             last->operation.bounds = coding.bounds;
         return value;
     }
-    if (last && last->operation.opcode == TG_MAP_SCALE) {
-        coding.factor = last->operation.k[0];
-        value = last->arguments[0];
+    const node *scale = made_by(p, value, TG_MAP_SCALE), *quotient = made_by(p, value, TG_MAP_DIVIDE);
+    const node *divisor = quotient ? made_by(p, quotient->arguments[1], TG_MAP_CONSTANT) : NULL;
+    coding.divides = divisor && type == TG_F32 && tg_type_is_byte(coding.type);
+    if (scale || coding.divides) {
+        coding.factor = (scale ? scale : divisor)->operation.k[0];
+        value = (scale ? scale : quotient)->arguments[0];
     }
     if (tg_rows_can_write(type, &coding))
         value = add_conversion(p, type == TG_F32 ? unit->write_floats : unit->write_integers, coding, value);
@@ -244,7 +264,7 @@ static uint8_t byte_bound(float bound, uint8_t zero_point)
     return (uint8_t)fminf(fmaxf(bound + (float)zero_point, 0), UINT8_MAX);
 }
 
-/* Recognises the sum or the product of two 8-bit inputs, and gives the instruction that joins them. */
+/* Recognises the sum, product, minimum or maximum of two 8-bit inputs, and gives the instruction that joins them. */
 static const tg_map_instruction *match_byte_arithmetic(const tg_step *step, tg_map_operation *operation)
 {
     const tg_map_instruction *all = step->map.instructions, *last = &all[step->map.count - 1];
@@ -253,6 +273,8 @@ static const tg_map_instruction *match_byte_arithmetic(const tg_step *step, tg_m
         *operation = (tg_map_operation){.opcode = TG_MAP_BYTE_PRODUCT, .k = {join == last ? 1 : last->k[0]}};
     else if (last->opcode == TG_MAP_WEIGHTED_SUM)
         *operation = (tg_map_operation){.opcode = TG_MAP_BYTE_SUM, .k = {last->k[0], last->k[1]}};
+    else if (last->opcode == TG_MAP_MIN || last->opcode == TG_MAP_MAX)
+        *operation = (tg_map_operation){.opcode = last->opcode == TG_MAP_MIN ? TG_MAP_BYTE_MIN : TG_MAP_BYTE_MAX};
     else
         return NULL;
 
@@ -268,11 +290,22 @@ static const tg_map_instruction *match_byte_arithmetic(const tg_step *step, tg_m
     set_byte_coding(&operation->bytes, 2, tg_step_output(step));
     operation->bytes.low = byte_bound(step->bounds.min, operation->bytes.zero_point[2]);
     operation->bytes.high = byte_bound(step->bounds.max, operation->bytes.zero_point[2]);
-    return tg_type_is_byte(tg_step_output(step)->info.type) ? join : NULL;
+    const uint8_t *zero_points = operation->bytes.zero_point;
+    const bool alike = zero_points[0] == zero_points[2] && zero_points[1] == zero_points[2];
+    return tg_type_is_byte(tg_step_output(step)->info.type) && (alike || operation->opcode >= TG_MAP_BYTE_SUM) ? join
+                                                                                                               : NULL;
+}
+
+/* Puts a table into the form that the unit looks up. */
+static const uint8_t *arranged(const tg_cpu_unit *unit, uint8_t *table)
+{
+    for (int32_t i = UINT8_MAX; unit->chained_tables && i >= 0; i--)
+        table[i] ^= i % 128 >= 16 ? table[i - 16] : 0;
+    return table;
 }
 
 /* A table that only flips the sign bit and clamps needs no looking up. */
-static tg_map_operation table_operation(const planner *p, const uint8_t *table)
+static tg_map_operation table_operation(const planner *p, uint8_t *table)
 {
     tg_byte_codings bytes = {0};
     set_byte_coding(&bytes, 0, &p->step->operands[0]);
@@ -281,12 +314,13 @@ static tg_map_operation table_operation(const planner *p, const uint8_t *table)
     bytes.high = table[UINT8_MAX ^ bytes.flip[0]] ^ bytes.flip[2];
     for (int32_t i = 0; i <= UINT8_MAX; i++)
         if ((table[i ^ bytes.flip[0]] ^ bytes.flip[2]) != tg_clamp(i, bytes.low, bytes.high))
-            return (tg_map_operation){.function = run_look_up, .unit = p->plan->unit, .table = table};
+            return (tg_map_operation){
+                .function = run_look_up, .unit = p->plan->unit, .table = arranged(p->plan->unit, table)};
     return (tg_map_operation){.function = p->plan->unit->map_function(TG_MAP_BYTE_CLAMP, TG_F32), .bytes = bytes};
 }
 
 /* Adds the nodes from the inputs' blocks to the output's, and names the kernel. */
-static int32_t add_arithmetic(planner *p, const uint8_t *table, const char **name)
+static int32_t add_arithmetic(planner *p, uint8_t *table, const char **name)
 {
     tg_map_operation operation;
     const tg_map_instruction *all = p->step->map.instructions, *join = match_byte_arithmetic(p->step, &operation);
@@ -297,7 +331,8 @@ static int32_t add_arithmetic(planner *p, const uint8_t *table, const char **nam
         value = add_node(p, operation, p->blocks[0], -1, -1);
     } else if (join) {
         operation.function = p->plan->unit->map_function(operation.opcode, TG_F32);
-        *name = operation.opcode == TG_MAP_BYTE_SUM ? "map_add_q8" : "map_mul_q8";
+        static const char *const names[] = {"map_min_q8", "map_max_q8", "map_add_q8", "map_mul_q8"};
+        *name = names[operation.opcode - TG_MAP_BYTE_MIN];
         value = add_node(p, operation, p->blocks[all[join->a].a], p->blocks[all[join->b].a], -1);
     } else {
         *name = "map";
@@ -361,8 +396,8 @@ static int64_t widest_element(const planner *p)
     return widest;
 }
 
-static tg_status plan_map(const tg_cpu_unit *unit, const tg_cpu_request *request, const uint8_t *table,
-                          tg_cpu_kernel *kernel, tg_error *error)
+static tg_status plan_map(const tg_cpu_unit *unit, const tg_cpu_request *request, uint8_t *table, tg_cpu_kernel *kernel,
+                          tg_error *error)
 {
     const tg_step *step = request->step;
     tg_region *region = request->program->region;
@@ -424,8 +459,8 @@ static tg_status fill_table(const tg_cpu_unit *unit, const tg_step *step, uint8_
     return kernel.run(kernel.state, &call);
 }
 
-tg_status tg_map_table(const tg_cpu_unit *unit, const tg_program *program, const tg_step *step, const uint8_t **table,
-                       tg_error *error)
+static tg_status make_table(const tg_cpu_unit *unit, const tg_program *program, const tg_step *step, uint8_t **table,
+                            tg_error *error)
 {
     *table = NULL;
     if (step->input_count != 1 || tg_type_size(step->operands[0].info.type) != 1 ||
@@ -440,9 +475,18 @@ tg_status tg_map_table(const tg_cpu_unit *unit, const tg_program *program, const
     return status;
 }
 
+tg_status tg_map_table(const tg_cpu_unit *unit, const tg_program *program, const tg_step *step, const uint8_t **table,
+                       tg_error *error)
+{
+    uint8_t *entries;
+    TG_TRY(make_table(unit, program, step, &entries, error));
+    *table = entries ? arranged(unit, entries) : NULL;
+    return TG_OK;
+}
+
 tg_status tg_plan_map(const tg_cpu_unit *unit, const tg_cpu_request *request, tg_cpu_kernel *kernel, tg_error *error)
 {
-    const uint8_t *table;
-    TG_TRY(tg_map_table(unit, request->program, request->step, &table, error));
+    uint8_t *table;
+    TG_TRY(make_table(unit, request->program, request->step, &table, error));
     return plan_map(unit, request, table, kernel, error);
 }

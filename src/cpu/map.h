@@ -5,11 +5,16 @@
 #include "cpu/mover.h"
 #include "cpu/nest.h"
 
-/* Beyond tg_map_opcode: whole programs from bytes to bytes. Their arguments are stored bytes. */
+/* Beyond tg_map_opcode. */
 enum {
-    TG_MAP_BYTE_CLAMP = TG_MAP_SELECT + 1, /* changes nothing but the sign bit and the bounds */
-    TG_MAP_BYTE_SUM,                       /* TG_MAP_WEIGHTED_SUM */
-    TG_MAP_BYTE_PRODUCT,                   /* a * b * k[0] */
+    TG_MAP_GATE = TG_MAP_SELECT + 1, /* a * logistic(b) */
+
+    /* Whole programs from bytes to bytes. Their arguments are stored bytes. */
+    TG_MAP_BYTE_CLAMP, /* these three change nothing but the sign bit and the bounds */
+    TG_MAP_BYTE_MIN,
+    TG_MAP_BYTE_MAX,
+    TG_MAP_BYTE_SUM,     /* TG_MAP_WEIGHTED_SUM */
+    TG_MAP_BYTE_PRODUCT, /* a * b * k[0] */
     TG_MAP_FUNCTION_COUNT,
 };
 
@@ -68,8 +73,8 @@ typedef struct tg_map_plan {
 tg_status tg_map_plan_run(const void *plan, const tg_cpu_call *call);
 size_t tg_map_plan_scratch(const tg_map_plan *plan);
 
-/* If a map's output is 8-bit and depends on one 8-bit input alone, sets `table` to the stored output for each stored
- * input byte, in the program's region. Otherwise sets it to NULL. */
+/* If a map's output is 8-bit and depends on one 8-bit input alone, sets `table` to one in the program's region, in
+ * which vb_look_up finds the stored output for each stored input byte. Otherwise sets it to NULL. */
 tg_status tg_map_table(const tg_cpu_unit *unit, const tg_program *program, const tg_step *step, const uint8_t **table,
                        tg_error *error);
 

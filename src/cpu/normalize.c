@@ -1,8 +1,11 @@
-/* The normalize primitive. Rows that are not F32 pass through scratch memory, a batch at a time. */
+/* The normalize primitive. Rows that are not F32 pass through scratch memory, a batch at a time. So do
+ * the short rows of a softmax, which are transposed to fill the vectors. */
 #include "cpu/normalize.h"
 
+#include "cpu/mover.h"
+
 enum { INPUT, SCALE, SHIFT };
-enum { BATCH_FLOATS = 2048 };
+enum { BATCH_FLOATS = 2048, SHORT_ROW = 48 };
 
 typedef struct normalize_plan {
     const tg_cpu_unit *unit;
@@ -10,12 +13,17 @@ typedef struct normalize_plan {
     tg_normalizer normalizer;
     tg_coding from, to;
     int64_t batch, stage_floats;
+    tg_mover inward, outward; /* for short rows */
 } normalize_plan;
+
+static bool has_operand(const tg_step *step, int32_t index)
+{
+    return index < step->input_count && tg_view_is_present(&step->operands[index]);
+}
 
 static const float *optional_operand(const tg_step *step, const tg_cpu_call *call, int32_t index)
 {
-    return index < step->input_count && tg_view_is_present(&step->operands[index]) ? (const float *)call->data[index]
-                                                                                   : NULL;
+    return has_operand(step, index) ? (const float *)call->data[index] : NULL;
 }
 
 static tg_status run(const void *state, const tg_cpu_call *call)
@@ -45,6 +53,53 @@ static tg_status run(const void *state, const tg_cpu_call *call)
                             output->stride[0] == length);
     }
     return TG_OK;
+}
+
+static tg_status run_columns(const void *state, const tg_cpu_call *call)
+{
+    const normalize_plan *plan = state;
+    const tg_cpu_unit *unit = plan->unit;
+    const int64_t floats = plan->batch * plan->normalizer.length;
+    const bool reads = plan->from.type != TG_F32, writes = plan->to.type != TG_F32;
+    float *values = call->scratch;
+    char *stored = (char *)(values + plan->stage_floats);
+    for (int64_t row = call->rows.begin; row < call->rows.end; row += plan->batch) {
+        const int64_t rows = tg_min(plan->batch, call->rows.end - row);
+        unit->move(&plan->inward, reads ? stored : (char *)values, call->data[INPUT] + row * plan->inward.along.from,
+                   rows);
+        if (reads)
+            unit->read_floats(&plan->from, values, stored, floats);
+        unit->softmax_columns(&plan->normalizer, values, plan->batch, rows);
+        if (writes)
+            unit->write_floats(&plan->to, stored, values, floats);
+        unit->move(&plan->outward, call->data[plan->step->input_count] + row * plan->outward.along.to,
+                   writes ? stored : (char *)values, rows);
+    }
+    return TG_OK;
+}
+
+static tg_status plan_columns(normalize_plan *plan, tg_region *region, tg_cpu_kernel *kernel, tg_error *error)
+{
+    const tg_view *input = &plan->step->operands[INPUT], *output = tg_step_output(plan->step);
+    const int64_t length = plan->normalizer.length, rows = kernel->rows;
+    const int64_t from = (int64_t)tg_type_size(input->info.type), to = (int64_t)tg_type_size(output->info.type);
+    const int64_t batch = plan->batch =
+        tg_min(tg_round_up(BATCH_FLOATS / length, TG_WIDEST_VECTOR), tg_round_up(rows, plan->unit->vector_bytes / 4));
+    plan->stage_floats = tg_round_up(batch * length, TG_WIDEST_VECTOR);
+    plan->inward = (tg_mover){.cell = from,
+                              .along = {batch, from, tg_byte_stride(input, 0)},
+                              .across_count = 1,
+                              .across = {{length, batch * from, from}}};
+    plan->outward = (tg_mover){.cell = to,
+                               .along = {batch, tg_byte_stride(output, 0), to},
+                               .across_count = 1,
+                               .across = {{length, to, batch * to}}};
+    kernel->run = run_columns;
+    kernel->row_grain = (int32_t)batch;
+    kernel->scratch_size = (size_t)(2 * plan->stage_floats) * sizeof(float);
+    kernel->cycles = (double)(rows * length) * 64 / plan->unit->vector_bytes;
+    TG_TRY(tg_mover_plan(&plan->inward, plan->unit, rows, region, error));
+    return tg_mover_plan(&plan->outward, plan->unit, rows, region, error);
 }
 
 tg_status tg_plan_normalize(const tg_cpu_unit *unit, const tg_cpu_request *request, tg_cpu_kernel *kernel,
@@ -78,5 +133,8 @@ tg_status tg_plan_normalize(const tg_cpu_unit *unit, const tg_cpu_request *reque
         .scratch_size = (size_t)(stages * plan->stage_floats) * sizeof(float),
         .cycles = (double)input->info.shape[0] * (30 + (double)length * 32 / unit->vector_bytes),
     };
+    if (step->normalize.function <= TG_NORMALIZE_LOG_SOFTMAX && length <= SHORT_ROW &&
+        kernel->rows * 4 >= unit->vector_bytes && !has_operand(step, SCALE) && !has_operand(step, SHIFT))
+        return plan_columns(plan, request->program->region, kernel, error);
     return TG_OK;
 }

@@ -14,7 +14,7 @@ typedef struct resize_plan {
     const int64_t *offsets; /* for nearest: of each column's pixel */
     tg_resize_tile *tiles;
     int64_t tile_count;
-    bool stages_input;
+    bool stores_itself;               /* whether the second pass can write the output's type */
     int64_t input_floats, row_floats; /* the room for a tile's rows */
 } resize_plan;
 
@@ -53,11 +53,11 @@ static void resize_across(const resize_plan *plan, const tg_resize_tile *tile, f
     const tg_coding coding = tg_coding_of(plan->input);
     const int64_t stride = tg_byte_stride(plan->input, 2);
     row += tile->inputs.begin * stride;
-    if (plan->stages_input)
+    if (tile->staged)
         tg_convert_runs(plan->unit->read_floats, &coding, stage, plan->channels * 4, row, stride,
                         tile->inputs.end - tile->inputs.begin, plan->channels,
                         plan->input->stride[2] == plan->channels);
-    plan->unit->resize_across(tile, to, plan->stages_input ? stage : (const float *)row);
+    plan->unit->resize_across(tile, to, tile->staged ? (const char *)stage : row);
 }
 
 static bool is_among(int64_t row, const int32_t *index, int32_t count)
@@ -97,14 +97,15 @@ static void resize_tile(const resize_plan *plan, const tg_resize_tile *tile, con
     const tg_coding coding = tg_coding_of(plan->output);
     const int64_t height = plan->output->info.shape[1], stride = tg_byte_stride(plan->output, 2);
     const int64_t width = tile->outputs.end - tile->outputs.begin;
-    const bool dense = plan->output->stride[2] == plan->channels || width == 1, direct = dense && coding.type == TG_F32;
+    const bool dense = plan->output->stride[2] == plan->channels || width == 1, direct = dense && plan->stores_itself;
+    const tg_coding floats = {.type = TG_F32};
     memset(work->kept_row, -1, (size_t)down->taps * sizeof *work->kept_row);
     for (int64_t row = call->rows.begin; row < call->rows.end; row++) {
         const int64_t image = row / height, y = row % height;
         char *to = row_of(plan->output, call->data[1], image, y) + tile->outputs.begin * stride;
         fetch_taps(plan, tile, work, call->data[0], image, y);
-        plan->unit->resize_down(direct ? (float *)to : work->output, work->taps, down->weight + y * down->taps,
-                                down->taps, width * plan->channels);
+        const tg_resize_rows rows = {work->taps, down->weight + y * down->taps, down->taps, width * plan->channels};
+        plan->unit->resize_down(&rows, direct ? to : (char *)work->output, direct ? &coding : &floats);
         if (!direct)
             tg_convert_runs(plan->unit->write_floats, &coding, to, stride, work->output, plan->channels * 4, width,
                             plan->channels, dense);
@@ -163,7 +164,8 @@ static tg_resize_tile tile_of(const resize_plan *plan, tg_span outputs)
         .outputs = outputs,
         .x = {x->taps, x->index + outputs.begin * x->taps, x->weight + outputs.begin * x->taps},
         .channels = plan->channels,
-        .stride = plan->stages_input ? plan->channels : plan->input->stride[2],
+        .coding = tg_coding_of(plan->input),
+        .stride = tg_byte_stride(plan->input, 2),
     };
     for (int64_t i = 0; i < (outputs.end - outputs.begin) * x->taps; i++)
         tile.inputs =
@@ -171,25 +173,65 @@ static tg_resize_tile tile_of(const resize_plan *plan, tg_span outputs)
     return tile;
 }
 
+/* Whether converting a tile's row beforehand is no more work than converting each tap, or is the only way. */
+static bool should_stage(const resize_plan *plan, const tg_resize_tile *tile)
+{
+    const int64_t taps = (tile->outputs.end - tile->outputs.begin) * tile->x.taps;
+    const int64_t room = (plan->input->info.shape[2] - tile->inputs.end) * plan->input->stride[2];
+    if (tile->picks.start || plan->channels + tg_max(room, 0) < plan->unit->vector_bytes / 4)
+        return true;
+    return tg_type_is_byte(tile->coding.type) ? taps > 2 * (tile->inputs.end - tile->inputs.begin)
+                                              : tile->coding.type != TG_F32;
+}
+
+static tg_status plan_tile(resize_plan *plan, tg_span outputs, tg_region *region, tg_error *error)
+{
+    const int32_t lanes = plan->unit->vector_bytes / 4;
+    tg_resize_tile *tile = &plan->tiles[plan->tile_count++];
+    *tile = tile_of(plan, outputs);
+    const int64_t floats = (tile->inputs.end - tile->inputs.begin) * plan->channels;
+    if (plan->channels * 2 <= lanes && floats < INT32_MAX)
+        TG_TRY(plan_picks(tile, lanes, region, error));
+    if (should_stage(plan, tile)) {
+        tile->staged = true;
+        tile->coding = (tg_coding){.type = TG_F32};
+        tile->stride = plan->channels * 4;
+        plan->input_floats = tg_max(plan->input_floats, tg_round_up(floats, SLACK) + SLACK);
+    }
+    return TG_OK;
+}
+
+/* No pass multiplies the largest magnitude by more. */
+static double gain_of(const tg_resize_axis *axis, int64_t size)
+{
+    double gain = 0;
+    for (int64_t i = 0; i < size * axis->taps; i++)
+        gain = fabsf(axis->weight[i]) <= gain ? gain : fabsf(axis->weight[i]);
+    return gain * axis->taps;
+}
+
 static tg_status plan_blend(resize_plan *plan, tg_region *region, tg_cpu_kernel *kernel, tg_error *error)
 {
-    const int32_t lanes = plan->unit->vector_bytes / 4, taps = plan->resize->y.taps;
-    const int64_t width = plan->output->info.shape[2], fitting = tg_max(TILE_FLOATS / plan->channels, 1);
-    const int64_t tile_width = width <= fitting ? width : fitting < lanes ? fitting : fitting / lanes * lanes;
-    plan->stages_input = plan->input->info.type != TG_F32 || plan->channels < lanes;
+    const tg_resize_step *resize = plan->resize;
+    const int32_t lanes = plan->unit->vector_bytes / 4, taps = resize->y.taps;
+    const int64_t *shape = plan->output->info.shape, width = shape[2],
+                  fitting = tg_max(TILE_FLOATS / plan->channels, 1);
+    const int64_t even = tg_divide_up(width, tg_divide_up(width, fitting));
+    const int64_t tile_width = fitting < lanes ? even : tg_round_up(even, lanes);
     plan->row_floats = tg_round_up(tile_width * plan->channels, SLACK) + SLACK;
-    plan->tile_count = tg_divide_up(width, tile_width);
-    plan->tiles = TG_NEW(region, tg_resize_tile, (size_t)plan->tile_count);
+    plan->stores_itself = plan->output->info.type == TG_F32 ||
+                          (tg_type_is_byte(plan->output->info.type) && !tg_type_is_float(plan->input->info.type) &&
+                           gain_of(&resize->x, width) * gain_of(&resize->y, shape[1]) < 0x1p14);
+
+    /* A row that shrinks is read where it lies. With few channels, its last pixels cannot be. */
+    const bool shrinks = plan->channels < lanes && width >= 8 * lanes && width < plan->input->info.shape[2];
+    const int64_t end = shrinks ? width - tg_divide_up(lanes, plan->channels) : width;
+    plan->tiles = TG_NEW(region, tg_resize_tile, (size_t)tg_divide_up(end, tile_width) + 1);
     TG_ALLOCATED(plan->tiles);
-    for (int64_t i = 0; i < plan->tile_count; i++) {
-        tg_resize_tile *tile = &plan->tiles[i];
-        *tile = tile_of(plan, (tg_span){i * tile_width, tg_min((i + 1) * tile_width, width)});
-        const int64_t floats = (tile->inputs.end - tile->inputs.begin) * plan->channels;
-        if (plan->stages_input)
-            plan->input_floats = tg_max(plan->input_floats, tg_round_up(floats, SLACK) + SLACK);
-        if (plan->channels * 2 < lanes + 1 && floats < INT32_MAX)
-            TG_TRY(plan_picks(tile, lanes, region, error));
-    }
+    for (int64_t x = 0; x < end; x += tile_width)
+        TG_TRY(plan_tile(plan, (tg_span){x, tg_min(x + tile_width, end)}, region, error));
+    if (end < width)
+        TG_TRY(plan_tile(plan, (tg_span){end, width}, region, error));
     kernel->name = "resize";
     kernel->run = run_blend;
     kernel->scratch_size = (size_t)((plan->input_floats + (taps + 1) * plan->row_floats) * 4 + (int64_t)taps * 16);

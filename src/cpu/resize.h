@@ -13,15 +13,25 @@ typedef struct tg_resize_picks {
 
 /* Some columns of the output. Their rows are short enough to stay in the cache between the two passes.
  *
- * resize_across reads a row of floats that begins at the pixel `inputs.begin`. Where there are fewer channels than
- * lanes, it needs room for two more vectors after both of its rows. resize_down needs room for a whole vector only in
- * the rows that it reads. */
+ * resize_across reads a row that begins at the pixel `inputs.begin`. Where there are fewer channels than lanes, it
+ * needs room for one more vector after both of its rows, or for two with picks. */
 typedef struct tg_resize_tile {
     tg_span inputs, outputs;
     tg_resize_axis x; /* from the first output on */
     int64_t channels;
-    int64_t stride;        /* between the pixels that it reads, in floats */
+    bool staged;           /* whether the row is first converted to dense floats */
+    tg_coding coding;      /* of the row that it reads: F32 or 8-bit */
+    int64_t stride;        /* between that row's pixels, in bytes */
     tg_resize_picks picks; /* all NULL if it goes pixel by pixel */
 } tg_resize_tile;
+
+/* The rows that resize_down blends into F32, or into 8 bits if the results cannot be NaN or overflow an S32. They have
+ * room for TG_WIDEST_VECTOR floats. */
+typedef struct tg_resize_rows {
+    const float *const *rows;
+    const float *weights;
+    int32_t taps;
+    int64_t length;
+} tg_resize_rows;
 
 #endif

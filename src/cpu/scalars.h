@@ -15,7 +15,8 @@ void tg_store_float(const tg_coding *coding, char *to, int64_t index, float valu
 static inline bool tg_rows_can_write(tg_type value, const tg_coding *coding)
 {
     if (value == TG_F32)
-        return tg_type_size(coding->type) <= 2 || coding->type == TG_F32;
+        return tg_type_size(coding->type) <= 2 || coding->type == TG_F32 ||
+               (coding->type == TG_S32 && !coding->zero_point);
     return value == TG_S32 && (tg_type_size(coding->type) <= 2 || (coding->type != TG_U32 && !coding->zero_point));
 }
 

@@ -14,11 +14,12 @@ typedef struct tg_coding {
     int32_t zero_point;
     float factor;     /* multiplies a float after it is read, or before it is written */
     tg_bounds bounds; /* on a float that is written, after the factor */
+    bool divides;     /* by the factor instead, for a float that is written to 8 bits */
 } tg_coding;
 
 static inline tg_coding tg_coding_of(const tg_view *view)
 {
-    return (tg_coding){view->info.type, view->info.quant.zero_point, 1, TG_UNBOUNDED};
+    return (tg_coding){view->info.type, view->info.quant.zero_point, 1, TG_UNBOUNDED, false};
 }
 
 static inline bool tg_is_bounded(tg_bounds bounds)
@@ -37,6 +38,7 @@ struct tg_map_operation;
 struct tg_fold;
 struct tg_normalizer;
 struct tg_resize_tile;
+struct tg_resize_rows;
 
 /* Converts a row between an operand and 32-bit values. The operand is touched only where the row is, but the values
  * need room for TG_WIDEST_VECTOR of them if there are fewer. */
@@ -50,9 +52,10 @@ typedef struct tg_cpu_unit {
     int32_t vector_bytes;
     int32_t window_bytes; /* how far a shuffle of bytes reaches; 0 if there is none */
     bool masked_stores;   /* whether a shuffle can leave gaps */
+    bool chained_tables;  /* whether a table's entries must each be XORed with the one 16 before, within each half */
 
-    /* kernels/rows.c. Floats are read from floats, BOOL, S32 and 8-bit and 16-bit integers, and written to floats and
-     * 8-bit and 16-bit integers. Integers are read from the same integers, and written to them and to S64. */
+    /* kernels/rows.c. Floats are read from floats, BOOL, S32 and 8-bit and 16-bit integers, and written to all but
+     * BOOL. Integers are read from the same integers, and written to them and to S64. */
     tg_row_function *read_floats, *write_floats, *read_integers, *write_integers;
     void (*look_up)(const uint8_t *table, void *to, const void *from, int64_t count);
 
@@ -72,10 +75,12 @@ typedef struct tg_cpu_unit {
     /* kernels/normalize.c: rows of floats, with strides in floats. */
     void (*normalize)(const struct tg_normalizer *normalizer, float *to, int64_t to_stride, const float *from,
                       int64_t from_stride, int64_t rows);
+    /* Softmax or its logarithm, in place, of `count` rows that lie as columns. It needs room for whole vectors. */
+    void (*softmax_columns)(const struct tg_normalizer *normalizer, float *values, int64_t stride, int64_t count);
 
     /* kernels/resize.c */
-    void (*resize_across)(const struct tg_resize_tile *tile, float *to, const float *from);
-    void (*resize_down)(float *to, const float *const *rows, const float *weights, int32_t taps, int64_t count);
+    void (*resize_across)(const struct tg_resize_tile *tile, float *to, const char *from);
+    void (*resize_down)(const struct tg_resize_rows *rows, char *to, const tg_coding *coding);
 } tg_cpu_unit;
 
 /* Like tg_cpu_prepare, for any unit. */

@@ -403,9 +403,14 @@ TG_FORMULA lane_int lane_softmax_units(lane_float exponential, lane_int *fine)
 }
 
 /* From the sums of both kinds of unit over the row. */
+TG_FORMULA lane_float lane_softmax_join(lane_float units, lane_float fine)
+{
+    return lane_fma(fine, lane_splat(0x1p-20F), units) * 0x1p-20F;
+}
+
 TG_FORMULA lane_float lane_softmax_total(lane_long units, lane_long fine)
 {
-    return lane_fma(lane_splat((float)fine), lane_splat(0x1p-20F), lane_splat((float)units)) * 0x1p-20F;
+    return lane_softmax_join(lane_splat((float)units), lane_splat((float)fine));
 }
 
 /* The factor for RMS and layer normalization, from the mean square of the centred values or of their deviations. */

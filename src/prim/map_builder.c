@@ -285,6 +285,8 @@ void tg_build_convert(tg_builder *builder, const tg_view *from, const tg_view *t
         tg_map_store_real(&map, tg_map_load_real(&map, from), to);
         return;
     }
-    const bool exact_as_float = tg_type_is_float(a->type) || (tg_type_size(a->type) <= 2 && b->type != TG_BOOL);
+    const bool exact_as_float =
+        tg_type_is_float(a->type) ||
+        (tg_type_size(a->type) <= 2 && b->type != TG_BOOL && (tg_type_size(b->type) <= 2 || tg_type_is_float(b->type)));
     tg_map_store(&map, tg_map_load(&map, from, exact_as_float ? TG_F32 : integer_type_for(a)), TG_UNBOUNDED, to);
 }

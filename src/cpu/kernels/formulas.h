@@ -26,4 +26,11 @@ typedef int64_t lane_long;
 
 #include "prim/formulas.h"
 
+/* It saturates, and NaN gives 0. */
+TG_INLINE vi vi_truncate(vf x)
+{
+    const vf safe = vf_clamp(vf_select(lane_is_nan(x), (vf){0}, x), vf_splat(-0x1p31F), vf_splat(0x1.fffffep30F));
+    return __builtin_convertvector(safe, vi) | ((x >= 0x1p31F) & INT32_MAX);
+}
+
 #endif

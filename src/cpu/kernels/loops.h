@@ -22,9 +22,10 @@ void TG_PER_UNIT(tg_fold_columns)(const struct tg_fold *fold, char *to, const ch
 void TG_PER_UNIT(tg_fold_rows)(const struct tg_fold *fold, char *to, const char *from);
 void TG_PER_UNIT(tg_normalize_rows)(const struct tg_normalizer *normalizer, float *to, int64_t to_stride,
                                     const float *from, int64_t from_stride, int64_t rows);
-void TG_PER_UNIT(tg_resize_across)(const struct tg_resize_tile *tile, float *to, const float *from);
-void TG_PER_UNIT(tg_resize_down)(float *to, const float *const *rows, const float *weights, int32_t taps,
-                                 int64_t count);
+void TG_PER_UNIT(tg_softmax_columns)(const struct tg_normalizer *normalizer, float *values, int64_t stride,
+                                     int64_t count);
+void TG_PER_UNIT(tg_resize_across)(const struct tg_resize_tile *tile, float *to, const char *from);
+void TG_PER_UNIT(tg_resize_down)(const struct tg_resize_rows *rows, char *to, const tg_coding *coding);
 
 /* Steps `i` through `count` items, `step` at a time. The last step overlaps the one before instead of passing the end,
  * so the body must not work in place. With fewer items than one step, it runs once at 0. */

@@ -9,15 +9,26 @@
     static void name(const tg_map_operation *operation, char *to, MAYBE_UNUSED const char *a, \
                      MAYBE_UNUSED const char *b, MAYBE_UNUSED const char *c, int64_t count)
 
-/* Defines a loop that stores an expression. That may use the operation's k0 and k1, and the macros below. */
-#define LOOP(name, expression)                                                                               \
+/* Defines a loop that stores an expression, `ways` vectors at a time. The expression may use the operation's k0 and k1,
+ * and the macros below. */
+#define LOOP_BY(ways, name, expression)                                                                      \
     FUNCTION(name)                                                                                           \
     {                                                                                                        \
         MAYBE_UNUSED const float k0 = operation->k[0], k1 = operation->k[1];                                 \
         MAYBE_UNUSED const vf low = vf_splat(operation->bounds.min), high = vf_splat(operation->bounds.max); \
-        TG_FOR_STEPS(i, count, TG_LANES)                                                                     \
-        vi_store(to + i * 4, (vi)(expression));                                                              \
+        TG_FOR_STEPS(first, count, (ways)*TG_LANES)                                                          \
+        {                                                                                                    \
+            TG_UNROLL                                                                                        \
+            for (int way = 0; way < (ways); way++) {                                                         \
+                const int64_t i = first + way * TG_LANES;                                                    \
+                vi_store(to + i * 4, (vi)(expression));                                                      \
+            }                                                                                                \
+        }                                                                                                    \
     }
+
+/* Only the loops that networks spend their time in are worth unrolling. */
+#define LOOP(name, expression) LOOP_BY(1, name, expression)
+#define FAST(name, expression) LOOP_BY(2, name, expression)
 
 /* An argument as floats, as signed integers, and as integers that wrap. */
 #define F(argument) vf_load((argument) + i * 4)
@@ -25,54 +36,49 @@
 #define U(argument) ((vu)S(argument))
 #define BOUNDED(value) vf_clamp(value, low, high)
 
-TG_INLINE vi truncate_saturating(vf x)
-{
-    const vf safe = vf_clamp(vf_select(lane_is_nan(x), (vf){0}, x), vf_splat(-0x1p31F), vf_splat(0x1.fffffep30F));
-    return __builtin_convertvector(safe, vi) | ((x >= 0x1p31F) & INT32_MAX);
-}
-
 TG_INLINE vi shift_right(vi value, vu count)
 {
     return value >> vi_select(count > 31, vi_splat(31), (vi)count);
 }
 
 /* clang-format off */
-LOOP(truncate_floats,  truncate_saturating(F(a)))
+LOOP(truncate_floats,  vi_truncate(F(a)))
 LOOP(negate_floats,    -F(a))
 LOOP(abs_floats,       lane_magnitude(F(a)))
 LOOP(sign_floats,      vf_select(lane_magnitude(F(a)) > 0.0F, lane_with_sign_of(vf_splat(1), F(a)), F(a)))
-LOOP(scale_floats,     F(a) * k0)
-LOOP(clamp_floats,     BOUNDED(F(a)))
+FAST(scale_floats,     F(a) * k0)
+FAST(clamp_floats,     BOUNDED(F(a)))
 LOOP(floor_floats,     vf_floor(F(a)))
 LOOP(ceil_floats,      -vf_floor(-F(a)))
 LOOP(round_floats,     vf_round(F(a)))
 LOOP(sqrt_floats,      vf_sqrt(F(a)))
-LOOP(exp_floats,       lane_exp(F(a)))
+FAST(exp_floats,       lane_exp(F(a)))
 LOOP(log_floats,       lane_log(F(a)))
 LOOP(sin_floats,       lane_sin(F(a)))
 LOOP(cos_floats,       lane_cos(F(a)))
-LOOP(tanh_floats,      lane_tanh(F(a)))
+FAST(tanh_floats,      lane_tanh(F(a)))
 LOOP(erf_floats,       lane_erf(F(a)))
-LOOP(logistic,         lane_logistic(F(a)))
-LOOP(gelu,             lane_gelu(F(a)))
-LOOP(hard_sigmoid,     lane_hard_sigmoid(F(a), k0, k1))
-LOOP(hard_swish,       lane_hard_swish(F(a)))
-LOOP(add_floats,       BOUNDED(F(a) + F(b)))
-LOOP(subtract_floats,  BOUNDED(F(a) - F(b)))
-LOOP(multiply_floats,  BOUNDED(F(a) * F(b)))
+FAST(logistic,         lane_logistic(F(a)))
+FAST(gelu,             lane_gelu(F(a)))
+FAST(hard_sigmoid,     lane_hard_sigmoid(F(a), k0, k1))
+FAST(hard_swish,       lane_hard_swish(F(a)))
+FAST(add_floats,       BOUNDED(F(a) + F(b)))
+FAST(subtract_floats,  BOUNDED(F(a) - F(b)))
+FAST(multiply_floats,  BOUNDED(F(a) * F(b)))
 LOOP(divide_floats,    BOUNDED(F(a) / F(b)))
 LOOP(floor_divide,     vf_floor(F(a) / F(b)))
 LOOP(power,            lane_power(F(a), F(b)))
 LOOP(min_floats,       lane_minimum(F(a), F(b)))
 LOOP(max_floats,       lane_maximum(F(a), F(b)))
-LOOP(weighted_sum,     vf_fma(F(a), vf_splat(k0), F(b) * k1))
-LOOP(prelu,            vf_select(F(a) < 0.0F, F(a) * F(b), F(a)))
+FAST(weighted_sum,     vf_fma(F(a), vf_splat(k0), F(b) * k1))
+FAST(prelu,            vf_select(F(a) < 0.0F, F(a) * F(b), F(a)))
 LOOP(atan2_floats,     lane_atan2(F(a), F(b)))
 LOOP(equal_floats,     (F(a) == F(b)) & 1)
 LOOP(unequal_floats,   (F(a) != F(b)) & 1)
 LOOP(less_floats,      (F(a) < F(b)) & 1)
 LOOP(at_most_floats,   (F(a) <= F(b)) & 1)
-LOOP(fma_floats,       BOUNDED(vf_fma(F(a), F(b), F(c))))
+FAST(fma_floats,       BOUNDED(vf_fma(F(a), F(b), F(c))))
+FAST(gate,             BOUNDED(F(a) * lane_logistic(F(b))))
 
 LOOP(convert_words,    vf_from_vi(S(a)))
 LOOP(negate_words,     -U(a))
@@ -106,7 +112,7 @@ FUNCTION(fill_constant)
 FUNCTION(narrow_floats)
 {
     enum { BATCH = 256 };
-    const tg_coding coding = {(tg_type)operation->integer, 0, 1, TG_UNBOUNDED};
+    const tg_coding coding = {.type = (tg_type)operation->integer, .factor = 1, .bounds = TG_UNBOUNDED};
     uint16_t halves[BATCH];
     TG_FOR_STEPS(i, count, BATCH)
     {
@@ -115,15 +121,22 @@ FUNCTION(narrow_floats)
     }
 }
 
-FUNCTION(clamp_bytes)
+TG_INLINE vb bounded_bytes(vb value, const tg_byte_codings *bytes)
 {
-    const tg_byte_codings bytes = operation->bytes;
-    TG_FOR_STEPS(i, count, TG_VECTOR_BYTES)
-    {
-        const vb value = vb_max(vb_load(a + i) ^ bytes.flip[0], vb_splat(bytes.low));
-        vb_store(to + i, vb_min(value, vb_splat(bytes.high)) ^ bytes.flip[2]);
-    }
+    return vb_min(vb_max(value, vb_splat(bytes->low)), vb_splat(bytes->high)) ^ bytes->flip[2];
 }
+
+#define BYTE_LOOP(name, expression)                          \
+    FUNCTION(name)                                           \
+    {                                                        \
+        const tg_byte_codings bytes = operation->bytes;      \
+        TG_FOR_STEPS(i, count, TG_VECTOR_BYTES)              \
+        vb_store(to + i, bounded_bytes(expression, &bytes)); \
+    }
+
+BYTE_LOOP(clamp_bytes, vb_load(a + i) ^ bytes.flip[0])
+BYTE_LOOP(min_bytes, vb_min(vb_load(a + i) ^ bytes.flip[0], vb_load(b + i) ^ bytes.flip[1]))
+BYTE_LOOP(max_bytes, vb_max(vb_load(a + i) ^ bytes.flip[0], vb_load(b + i) ^ bytes.flip[1]))
 
 /* One quarter of some unsigned bytes, in the order of vb_pack, less their zero point. Under the right upper half, a
  * byte reads as the float 2^23 + itself. */
@@ -148,8 +161,7 @@ TG_INLINE void join_bytes(const tg_map_operation *operation, char *to, const cha
                      y = centred_quarter(right, j, bytes.zero_point[1]);
             four[j] = vi_round(multiply ? x * y * k0 : vf_fma(x, k0, y * k1));
         }
-        const vb value = vb_max(vb_pack(four, vh_splat(bytes.zero_point[2])), vb_splat(bytes.low));
-        vb_store(to + i, vb_min(value, vb_splat(bytes.high)) ^ bytes.flip[2]);
+        vb_store(to + i, bounded_bytes(vb_pack(four, vh_splat(bytes.zero_point[2])), &bytes));
     }
 }
 
@@ -210,7 +222,10 @@ tg_map_function *TG_PER_UNIT(tg_map_function_for)(int32_t opcode, tg_type type)
         [TG_MAP_LESS_EQUAL] = {at_most_floats, at_most_words},
         [TG_MAP_FMA] = {fma_floats},
         [TG_MAP_SELECT] = {select_words, select_words},
+        [TG_MAP_GATE] = {gate},
         [TG_MAP_BYTE_CLAMP] = {clamp_bytes},
+        [TG_MAP_BYTE_MIN] = {min_bytes},
+        [TG_MAP_BYTE_MAX] = {max_bytes},
         [TG_MAP_BYTE_SUM] = {add_bytes},
         [TG_MAP_BYTE_PRODUCT] = {multiply_bytes},
     };

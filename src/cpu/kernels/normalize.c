@@ -114,6 +114,41 @@ static float exponentiate_exactly(float *to, const float *from, int64_t length, 
     return lane_softmax_total(total_units, total_fine)[0];
 }
 
+/* One row in each lane. They are short enough for their exact sums to fit. */
+TG_INLINE void softmax_lanes(const tg_normalizer *normalizer, float *first, int64_t stride, bool exact)
+{
+    const float slope = normalizer->step.beta * normalizer->input_scale, sign = slope < 0 ? -1 : 1;
+    const bool logarithm = normalizer->step.function == TG_NORMALIZE_LOG_SOFTMAX;
+    const float *end = first + normalizer->length * stride;
+    vf peak = vf_splat(-INFINITY), total = {0};
+    vi units = {0}, fine = {0}, more;
+    for (const float *at = first; at < end; at += stride)
+        peak = vf_at_least(peak, vf_load(at) * sign);
+    peak *= sign;
+    for (float *at = first; at < end; at += stride) {
+        const vf distance = (vf_load(at) - peak) * slope, exponential = lane_exp_of_negative(distance);
+        vf_store(at, logarithm ? distance : exponential);
+        total += exponential;
+        units += lane_softmax_units(exponential, &more);
+        fine += more;
+    }
+    if (exact)
+        total = lane_softmax_join(vf_from_vi(units), vf_from_vi(fine));
+    const vf factor = logarithm ? vf_splat(1) : 1 / total, addend = logarithm ? -lane_log(total) : (vf){0};
+    for (float *at = first; at < end; at += stride)
+        vf_store(at, vf_load(at) * factor + addend);
+}
+
+void TG_PER_UNIT(tg_softmax_columns)(const tg_normalizer *normalizer, float *values, int64_t stride, int64_t count)
+{
+    for (int64_t i = 0; i < count; i += TG_LANES) {
+        if (normalizer->quantized)
+            softmax_lanes(normalizer, values + i, stride, true);
+        else
+            softmax_lanes(normalizer, values + i, stride, false);
+    }
+}
+
 /* Layer, RMS and L2 normalization. */
 
 /* The sum of a row's distances from `centre`, or of their squares. */

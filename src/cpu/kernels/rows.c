@@ -84,18 +84,19 @@ TG_INLINE outlet outlet_for(const tg_coding *coding, int32_t range)
     return out;
 }
 
-TG_INLINE vf bounded(const outlet *out, const char *from)
+TG_INLINE vf bounded(const outlet *out, const char *from, bool divides)
 {
-    return vf_clamp(vf_load(from) * out->factor, out->low, out->high);
+    return vf_clamp(divides ? vf_load(from) / out->factor : vf_load(from) * out->factor, out->low, out->high);
 }
 
-TG_INLINE vi rounded(const outlet *out, const char *from)
+TG_INLINE vi rounded(const outlet *out, const char *from, bool divides)
 {
-    const vf value = bounded(out, from);
-    return vi_round(vf_select(lane_is_nan(value), (vf){0}, value));
+    const vf value = bounded(out, from, divides);
+    return vi_round((vf)((vi)value & (value == value))); /* NOLINT(misc-redundant-expression): NaN becomes 0 */
 }
 
-TG_INLINE void write_bytes(const tg_coding *coding, char *to, const char *from, int64_t count, tg_type source)
+TG_INLINE void write_bytes(const tg_coding *coding, char *to, const char *from, int64_t count, tg_type source,
+                           bool divides)
 {
     const outlet out = outlet_for(coding, UINT8_MAX);
     const uint8_t flip = (uint8_t)sign_bit(coding->type);
@@ -106,7 +107,7 @@ TG_INLINE void write_bytes(const tg_coding *coding, char *to, const char *from, 
         TG_UNROLL
         for (int j = 0; j < 4; j++) {
             const char *values = from + (i + j * TG_LANES) * 4;
-            four[j] = source == TG_F32 ? rounded(&out, values) : vi_load(values);
+            four[j] = source == TG_F32 ? rounded(&out, values, divides) : vi_load(values);
             if (source == TG_BOOL)
                 four[j] = (four[j] != 0) & 1;
         }
@@ -135,7 +136,7 @@ TG_INLINE void write_halves(const tg_coding *coding, char *to, const char *from,
     const int32_t zero_point = coding->zero_point;
     TG_FOR_STEPS(i, count, TG_LANES)
     {
-        const vi value = source == TG_F32 ? rounded(&out, from + i * 4)
+        const vi value = source == TG_F32 ? rounded(&out, from + i * 4, false)
                                           : ~vi_max(~vi_max(vi_load(from + i * 4), out.lowest), ~out.highest);
         store_low_halves(to + i * 2, value + zero_point, count);
     }
@@ -146,9 +147,9 @@ TG_INLINE void write_floats(const tg_coding *coding, char *to, const char *from,
     const outlet out = outlet_for(coding, 0);
     TG_FOR_STEPS(i, count, TG_LANES)
     {
-        const vf value = bounded(&out, from + i * 4);
-        if (type == TG_F32) {
-            vb_store_up_to(to + i * 4, (vb)value, count * 4);
+        const vf value = bounded(&out, from + i * 4, false);
+        if (type == TG_F32 || type == TG_S32) {
+            vb_store_up_to(to + i * 4, type == TG_F32 ? (vb)value : (vb)vi_truncate(vf_round(value)), count * 4);
         } else if (type == TG_F16) {
             halves narrow;
             vf_store_f16(&narrow, value);
@@ -168,7 +169,12 @@ void TG_PER_UNIT(tg_write_floats)(const tg_coding *coding, void *to, const void 
     case TG_BF16: write_floats(coding, to, from, count, TG_BF16); break;
     case TG_U16:
     case TG_S16: write_halves(coding, to, from, count, TG_F32); break;
-    default: write_bytes(coding, to, from, count, TG_F32);
+    case TG_S32: write_floats(coding, to, from, count, TG_S32); break;
+    default:
+        if (coding->divides)
+            write_bytes(coding, to, from, count, TG_F32, true);
+        else
+            write_bytes(coding, to, from, count, TG_F32, false);
     }
 }
 
@@ -191,8 +197,8 @@ void TG_PER_UNIT(tg_write_integers)(const tg_coding *coding, void *to, const voi
     case TG_S32: memcpy(to, from, (size_t)count * 4); break;
     case TG_U16:
     case TG_S16: write_halves(coding, to, from, count, TG_S32); break;
-    case TG_BOOL: write_bytes(coding, to, from, count, TG_BOOL); break;
-    default: write_bytes(coding, to, from, count, TG_S32);
+    case TG_BOOL: write_bytes(coding, to, from, count, TG_BOOL, false); break;
+    default: write_bytes(coding, to, from, count, TG_S32, false);
     }
 }
 
@@ -213,8 +219,14 @@ void TG_PER_UNIT(tg_look_up)(const uint8_t *table, void *to, const void *from, i
         return;
     }
 #endif
-    uint8_t own[256]; /* which no store can change, so that it may stay in registers */
-    memcpy(own, table, sizeof own);
+    if (count < TG_VECTOR_BYTES) {
+        vb_store_rest(to, vb_look_up(table, vb_load_rest(from, count)), count);
+        return;
+    }
+    /* No store can change a copy of the table, so that may stay in registers if there are enough. */
+    uint8_t own[256];
+    if (TG_REGISTERS > 16)
+        table = memcpy(own, table, sizeof own);
     TG_FOR_STEPS(i, count, TG_VECTOR_BYTES)
-    vb_store_up_to((char *)to + i, vb_look_up(own, vb_load_up_to((const char *)from + i, count)), count);
+    vb_store((char *)to + i, vb_look_up(table, vb_load((const char *)from + i)));
 }

@@ -1,14 +1,19 @@
 /* One vector unit's table of inner loops, and the kernels that are built on it. */
 #include "cpu/kernels/loops.h"
 
-#define LOOPS                                                                                         \
-    .vector_bytes = TG_VECTOR_BYTES, .read_floats = TG_PER_UNIT(tg_read_floats),                      \
-    .write_floats = TG_PER_UNIT(tg_write_floats), .read_integers = TG_PER_UNIT(tg_read_integers),     \
-    .write_integers = TG_PER_UNIT(tg_write_integers), .look_up = TG_PER_UNIT(tg_look_up),             \
-    .move = TG_PER_UNIT(tg_move), .copy_run = TG_PER_UNIT(tg_copy_run), .pick = TG_PER_UNIT(tg_pick), \
-    .map_function = TG_PER_UNIT(tg_map_function_for), .fold_columns = TG_PER_UNIT(tg_fold_columns),   \
-    .fold_rows = TG_PER_UNIT(tg_fold_rows), .normalize = TG_PER_UNIT(tg_normalize_rows),              \
-    .resize_across = TG_PER_UNIT(tg_resize_across), .resize_down = TG_PER_UNIT(tg_resize_down)
+#ifndef TG_CHAINED_TABLES
+#define TG_CHAINED_TABLES 0
+#endif
+
+#define LOOPS                                                                                                         \
+    .vector_bytes = TG_VECTOR_BYTES, .chained_tables = TG_CHAINED_TABLES, .read_floats = TG_PER_UNIT(tg_read_floats), \
+    .write_floats = TG_PER_UNIT(tg_write_floats), .read_integers = TG_PER_UNIT(tg_read_integers),                     \
+    .write_integers = TG_PER_UNIT(tg_write_integers), .look_up = TG_PER_UNIT(tg_look_up),                             \
+    .move = TG_PER_UNIT(tg_move), .copy_run = TG_PER_UNIT(tg_copy_run), .pick = TG_PER_UNIT(tg_pick),                 \
+    .map_function = TG_PER_UNIT(tg_map_function_for), .fold_columns = TG_PER_UNIT(tg_fold_columns),                   \
+    .fold_rows = TG_PER_UNIT(tg_fold_rows), .normalize = TG_PER_UNIT(tg_normalize_rows),                              \
+    .softmax_columns = TG_PER_UNIT(tg_softmax_columns), .resize_across = TG_PER_UNIT(tg_resize_across),               \
+    .resize_down = TG_PER_UNIT(tg_resize_down)
 
 const tg_cpu_unit *TG_PER_UNIT(tg_unit)(void)
 {

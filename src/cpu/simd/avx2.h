@@ -121,15 +121,19 @@ TG_INLINE void vb_store_sixteens(char *to, int64_t stride, vb value)
     _mm_storeu_si128((void *)(to + stride), _mm256_extracti128_si256((__m256i)value, 1));
 }
 
+/* A negative index picks 0, so each byte gathers an entry from every row of 16 up to its own. The rows hold
+ * differences, and all but its own entry cancel. */
+#define TG_CHAINED_TABLES 1
+
 TG_INLINE vb vb_look_up(const uint8_t *table, vb index)
 {
-    /* The saturating sum sets the top bit, which picks 0, of every index that belongs to another 16 entries. */
-    vb halves[2] = {{0}, {0}};
+    vb halves[2] = {{0}, {0}}, at = index & 0x7f;
     TG_UNROLL
     for (int i = 0; i < 128; i += 16) {
-        const vb at = (vb)_mm256_adds_epu8((__m256i)((index & 0x7f) - (uint8_t)i), _mm256_set1_epi8(0x70));
-        halves[0] |= vb_pick((vb)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + i))), at);
-        halves[1] |= vb_pick((vb)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + 128 + i))), at);
+        halves[0] ^= vb_pick((vb)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + i))), at);
+        halves[1] ^= vb_pick((vb)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + 128 + i))), at);
+        at = (vb)_mm256_subs_epi8((__m256i)at, _mm256_set1_epi8(16));
+        __asm__("" : "+x"(halves[0]), "+x"(halves[1])); /* or GCC makes all the picks first, and spills them */
     }
     return (vb)_mm256_blendv_epi8((__m256i)halves[0], (__m256i)halves[1], (__m256i)index);
 }

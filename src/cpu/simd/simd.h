@@ -18,7 +18,7 @@
  *   vb_load_sixteens(pointers)        each 16 bytes from a place of their own
  *   vb_store_sixteens                 puts them a stride apart, in their order
  *   vb_pick(bytes, index)             picks within each 16 bytes, and 0 for an index of 128; absent if TG_NO_PICK
- *   vb_look_up(table, index)          in a table of 256 bytes
+ *   vb_look_up(table, index)          in a table of 256 bytes, as tg_map_table makes it
  *   vi_add_bytes(sums, bytes)         adds to each lane its own four unsigned bytes
  *   vb_min, vb_max                    of unsigned bytes
  *   vb_zip, vh_zip(a, b, high)        interleave the low or high halves of each 16 bytes
