@@ -95,6 +95,7 @@ def binary():
         yield Case(name, [real(4, 5), real(4, 5)])
     for name in ["BITWISE_XOR", "RIGHT_SHIFT", "STABLEHLO_SHIFT_LEFT"]:
         yield Case(name, [whole(4, 5), whole(4, 5, low=0)])
+    yield Case("MUL", [real(4, 10).view(np.complex64), real(10).view(np.complex64)])
     yield Case("POW", [real(4, 5, low=0.1), real(5)])
     yield Case("POW", [whole(4, 5), whole(5, low=0, high=5)])
     yield Case("ADD_N", [real(4, 5) for _ in range(4)])
@@ -217,6 +218,9 @@ def movement():
     yield Case("STRIDED_SLICE", [real(9), [2], [3], [1]], offset=True)
     yield Case("PAD", [quantized(2, 3), np.array([[1, 0], [2, 3]], i64)])
     yield Case("PADV2", [real(2, 3), [[1, 0], [2, 3]], [7.5]])
+    cells = {"edgePaddingLow": [1, -1, 0], "edgePaddingHigh": [-2, 2, 1], "interiorPadding": [2, 0, 1]}
+    yield Case("STABLEHLO_PAD", [real(3, 4, 2), f32(7)], **cells)
+    yield Case("DILATE", [real(3, 1, 4), [2, 3, 1], f32(7)])
     for mode in [0, 1]:
         yield Case("MIRROR_PAD", [real(3, 4), [[2, 1], [0, 3]]], mode=mode)
     yield Case("SPACE_TO_BATCH_ND", [quantized(2, 5, 3), [3], [[1, 0]]])
@@ -236,6 +240,7 @@ def indexing():
     yield Case("GATHER", [real(3, 5, 2), whole(3, 4, low=0, high=5, dtype=i64)], axis=-2, batchDims=1)
     yield Case("GATHER", [real(3, 5, 2), whole(3, 4, low=0, high=5)], axis=1, batchDims=-1)
     yield Case("GATHER_ND", [real(3, 5, 2), whole(4, 2, low=0, high=3)])
+    yield Case("GATHER_ND", [real(3, 5, 2), whole(4, 1, low=0, high=3, dtype=i16)])
     yield Case("SCATTER_ND", [whole(6, 1, low=0, high=3), real(6, 2), [4, 2]], out=f32)
     yield Case("SCATTER_ND", [whole(6, 1, low=0, high=3), whole(6, dtype=i8), [4]], out=i8)
     yield Case("SPARSE_TO_DENSE", [np.array([1, 4], i32), [6], np.float32(2), np.float32(-1)], out=f32)
@@ -347,6 +352,64 @@ CASES = [
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_operator(case):
     assert_agrees(*case.build())
+
+
+@pytest.mark.parametrize(
+    ("corners", "box", "dropped", "axes", "vector", "size", "expected"),
+    [
+        ((5,), [1, 2], [0], [0], 1, [1, 6, 3], lambda x, at: x[at.clip(0, 3)]),
+        (
+            (2, 3, 2),
+            *([2, 3], [0], [1, 0], 2, [1, 2, 2]),
+            lambda x, at: [[x[i.clip(0, 3), j.clip(0, 4) :][:2, :2] for j, i in row] for row in at],
+        ),
+        (
+            (2, 5),
+            *([0, 2], [1], [2, 1], 0, [4, 1, 2]),
+            lambda x, at: np.stack([x[:, j.clip(0, 5), k.clip(0, 1) :][:, :2] for k, j in at.T], 1),
+        ),
+    ],
+)
+def test_gather_moves_boxes_inside(corners, box, dropped, axes, vector, size, expected):
+    """LiteRT crashes on some of these."""
+    options = {"collapsedSliceDims": dropped, "startIndexMap": axes, "indexVectorDim": vector, "sliceSizes": size}
+    case = Case("STABLEHLO_GATHER", [real(4, 6, 3), whole(*corners, low=-1, high=7)], offsetDims=box, **options)
+    content, inputs = case.build()
+    np.testing.assert_array_equal(load(content).run(*inputs)[0], np.array(expected(*inputs)), strict=True)
+
+
+def joining(graph, name):
+    """The number of a new subgraph that applies this operator to two scalars, or else returns the second."""
+    body = graph.subgraph()
+    a, b = body.input(f32, ()), body.input(f32, ())
+    return body.output(body.add(name, [a, b]) if name else b).index
+
+
+@pytest.mark.parametrize("name", [None, "STABLEHLO_ADD", "STABLEHLO_MULTIPLY", "STABLEHLO_MAXIMUM"])
+def test_scatter_skips_cells_that_lie_outside(name):
+    corners = [[0, 1], [5, 0], [2, 4], [1 if name else 3, 1], [2, 3]]  # which of two replacements wins is left open
+    graph, inputs = Graph(), [real(4, 6, 3), np.array(corners, i32), real(2, 5, 2)]
+    options = {"updateWindowDims": [0, 2], "insertedWindowDims": [0], "scatterDimsToOperandDims": [1, 0]}
+    tensors = [graph.input(x.dtype, x.shape) for x in inputs]
+    y = graph.add(
+        "STABLEHLO_SCATTER", tensors, indexVectorDim=1, updateComputationSubgraphIndex=joining(graph, name), **options
+    )
+    assert_agrees(graph.finish(y), inputs)
+
+
+@pytest.mark.parametrize("name", ["STABLEHLO_ADD", "STABLEHLO_MINIMUM"])
+def test_reduce_window(name):
+    graph, x = Graph(), real(2, 9, 5)
+    window = {"windowDimensions": [1, 3, 2], "windowStrides": [1, 2, 3], "windowDilations": [1, 2, 1]}
+    options = {"baseDilations": [1, 1, 2], "padding": [0, 0, 2, -1, 0, 1], "bodySubgraphIndex": joining(graph, name)}
+    y = graph.add("STABLEHLO_REDUCE_WINDOW", [graph.input(f32, x.shape), f32(0.5)], **window, **options)
+    assert_agrees(graph.finish(y), [x])
+
+
+def test_groups_of_an_input_whose_shape_was_not_saved():
+    graph, x = Graph(), real(1, 4, 5, 6)
+    y = graph.add("RELU", [graph.input(f32, x.shape)])
+    assert_agrees(graph.finish(graph.add("CONV_2D", [y, real(4, 1, 1, 3), real(4)], strideH=1, strideW=1)), [x])
 
 
 def test_weights_that_early_converters_stored_as_uint8():

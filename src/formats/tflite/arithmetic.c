@@ -18,6 +18,31 @@ tg_status tg_tflite_binary(tg_tflite_node *node, tg_error *error)
     return tg_tflite_finish(node, tg_op_of(node->row->kind, &params, sizeof params));
 }
 
+static tg_value product(tg_composer *to, tg_value a, tg_value b)
+{
+    return tg_compose(to, tg_multiply(NULL), TG_VALUES(a, b), NULL);
+}
+
+/* This is the one arithmetic on complex numbers that TFLite has: audio models mask spectra with it. */
+tg_status tg_tflite_multiply(tg_tflite_node *node, tg_error *error)
+{
+    if (node->declared->type != TG_COMPLEX64)
+        return tg_tflite_binary(node, error);
+    TG_SUPPORT(!tg_flat_byte(node->options, 0, 0), "a complex %s with a fused activation", node->row->name);
+    tg_composer *to = &node->to;
+    tg_value re[2], im[2], parts[2];
+    for (size_t i = 0; i < 2; i++) {
+        re[i] = tg_compose(to, tg_real_part(), &node->in[i], 1, NULL);
+        im[i] = tg_compose(to, tg_imaginary_part(), &node->in[i], 1, NULL);
+    }
+    const tg_value alike[] = {product(to, re[0], re[1]), product(to, im[0], im[1])};
+    const tg_value mixed[] = {product(to, re[0], im[1]), product(to, im[0], re[1])};
+    parts[0] = tg_compose(to, tg_subtract(NULL), alike, 2, NULL);
+    parts[1] = tg_compose(to, tg_add(NULL), mixed, 2, NULL);
+    const tg_value pairs = tg_compose(to, tg_stack(&(tg_stack_params){-1}), parts, 2, NULL);
+    return tg_tflite_finish_with(node, tg_as_complex(), &pairs, 1);
+}
+
 tg_status tg_tflite_add_n(tg_tflite_node *node, tg_error *error)
 {
     (void)error;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/tflite/reader.h"
+#include "graph/passes/patterns.h"
 
 /* Variables are found by comparing names. */
 enum { MOST_VARIABLES = 4096 };
@@ -86,6 +87,37 @@ tg_status tg_tflite_composite(tg_tflite_node *node, tg_error *error)
     tg_call_params params;
     TG_TRY(find_maker(node, 1, 0, &params.body, error));
     return tg_tflite_finish(node, tg_call(&params));
+}
+
+static bool is_join(const tg_graph *body)
+{
+    static const tg_op_kind joins[] = {TG_OP_ADD,     TG_OP_MULTIPLY,    TG_OP_MINIMUM,
+                                       TG_OP_MAXIMUM, TG_OP_LOGICAL_AND, TG_OP_LOGICAL_OR};
+    const tg_node *node = body->nodes;
+    const tg_value a = body->inputs[0].value, b = body->inputs[1].value;
+    if (body->node_count != 1 || node->input_count != 2 || node->outputs[0] != body->outputs->value ||
+        !((node->inputs[0] == a && node->inputs[1] == b) || (node->inputs[0] == b && node->inputs[1] == a)) ||
+        tg_has_activation(node))
+        return false;
+    for (size_t i = 0; i < TG_COUNT(joins); i++)
+        if (tg_kind_of(node) == joins[i])
+            return true;
+    return false;
+}
+
+tg_status tg_tflite_find_join(tg_tflite_node *node, int32_t field, tg_op_kind *kind, tg_error *error)
+{
+    const int32_t index = tg_flat_int(node->options, field, 0);
+    tg_tflite_subgraph *callee;
+    TG_TRY(tg_tflite_subgraph_at(node->reader, index, node, node->input_count, &callee, error));
+    const tg_graph *body = callee->graph;
+    TG_REQUIRE(body->input_count == 2 && body->output_count == 1, "subgraph %" PRId32 " does not make one value of two",
+               index);
+    const bool replaces = body->outputs->value == body->inputs[1].value;
+    TG_SUPPORT(replaces || is_join(body), "%s with a body that is no sum, product, minimum or maximum",
+               node->row->name);
+    *kind = replaces ? TG_NO_OP : tg_kind_of(body->nodes);
+    return TG_OK;
 }
 
 /* Every signature of a model starts by calling the same subgraph, which becomes part of the module's initializer. */

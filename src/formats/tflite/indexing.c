@@ -3,16 +3,26 @@
 
 static const tg_tensor_info any_s32 = {.type = TG_S32, .rank = TG_ANY_RANK};
 
+static tg_status finish_gather(tg_tflite_node *node, tg_op op)
+{
+    if (tg_info_of(node->to.graph, node->in[1]).type == TG_S16)
+        node->in[1] = tg_compose(&node->to, tg_cast(NULL), &node->in[1], 1, &any_s32);
+    tg_tflite_relabel(node, 0);
+    return tg_tflite_finish(node, op);
+}
+
 tg_status tg_tflite_gather(tg_tflite_node *node, tg_error *error)
 {
     (void)error;
-    tg_composer *to = &node->to;
     const tg_gather_params params = {.axis = tg_flat_int(node->options, 0, 0),
                                      .batch_axes = tg_flat_int(node->options, 1, 0)};
-    if (tg_info_of(to->graph, node->in[1]).type == TG_S16)
-        node->in[1] = tg_compose(to, tg_cast(NULL), &node->in[1], 1, &any_s32);
-    tg_tflite_relabel(node, 0);
-    return tg_tflite_finish(node, tg_gather(&params));
+    return finish_gather(node, tg_gather(&params));
+}
+
+tg_status tg_tflite_gather_nd(tg_tflite_node *node, tg_error *error)
+{
+    (void)error;
+    return finish_gather(node, tg_gather_nd(NULL));
 }
 
 /* Updates that meet are summed, which narrow integers do in 32 bits. */
@@ -68,17 +78,22 @@ tg_status tg_tflite_segment_sum(tg_tflite_node *node, tg_error *error)
     return tg_tflite_finish_with(node, tg_segment_reduce(&params), TG_VALUES(node->in[0], node->in[1], count));
 }
 
+tg_scatter_mode tg_tflite_scatter_mode(tg_op_kind join)
+{
+    switch (join) {
+    case TG_OP_ADD: return TG_SCATTER_ADD;
+    case TG_OP_MULTIPLY: return TG_SCATTER_MULTIPLY;
+    case TG_OP_MINIMUM: return TG_SCATTER_MIN;
+    case TG_OP_MAXIMUM: return TG_SCATTER_MAX;
+    default: return TG_SCATTER_REPLACE;
+    }
+}
+
 /* The table names the operator that joins two slices. */
 tg_status tg_tflite_unsorted_segments(tg_tflite_node *node, tg_error *error)
 {
     (void)error;
-    tg_segment_reduce_params params = {0};
-    switch (node->row->kind) {
-    case TG_OP_MULTIPLY: params.mode = TG_SCATTER_MULTIPLY; break;
-    case TG_OP_MINIMUM: params.mode = TG_SCATTER_MIN; break;
-    case TG_OP_MAXIMUM: params.mode = TG_SCATTER_MAX; break;
-    default: params.mode = TG_SCATTER_ADD; break;
-    }
+    const tg_segment_reduce_params params = {.mode = tg_tflite_scatter_mode(node->row->kind)};
     return tg_tflite_finish(node, tg_segment_reduce(&params));
 }
 

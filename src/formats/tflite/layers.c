@@ -40,16 +40,35 @@ static tg_status read_conv(const tg_tflite_node *node, conv_fields fields, tg_co
 
 static const conv_fields conv_3d_fields = {.axes = 3, .activation = 4, .dilation = 5};
 
+typedef struct grouped_conv {
+    tg_conv_params params;
+    tg_tensor_info output;
+} grouped_conv;
+
+static tg_status expand_conv(const void *source, tg_graph *graph, const tg_value *in, tg_value *out, tg_error *error)
+{
+    grouped_conv conv = *(const grouped_conv *)source;
+    const int64_t channels = tg_info_of(graph, in[0]).shape[3], group_channels = tg_info_of(graph, in[1]).shape[3];
+    if (group_channels > 0 && channels > group_channels)
+        conv.params.groups = (int32_t)tg_min(channels / group_channels, INT32_MAX);
+    tg_composer to = {.graph = graph, .error = error};
+    *out = tg_compose(&to, tg_conv(&conv.params), in, 3, &conv.output);
+    return to.status;
+}
+
+/* Groups show only in the weights having fewer channels than the input. A saved size of 1 may stand for any. */
 tg_status tg_tflite_conv(tg_tflite_node *node, tg_error *error)
 {
     tg_conv_params params;
     TG_TRY(read_conv(node, (conv_fields){.axes = 2, .activation = 3, .dilation = 4}, &params, error));
-    /* Groups show only in the weights having fewer channels than the input. */
     const int64_t channels = tg_tflite_saved_size(node, 0, 3), group_channels = tg_tflite_saved_size(node, 1, 3);
-    if (group_channels > 0 && channels > group_channels)
-        params.groups = (int32_t)(channels / group_channels);
     node->in[1] = tg_tflite_weights(node, 1);
-    return tg_tflite_finish(node, tg_conv(&params));
+    if (channels > 1 && channels == group_channels)
+        return tg_tflite_finish(node, tg_conv(&params));
+    TG_REQUIRE(node->input_count <= 3, "it has %zu inputs in place of 2 or 3", node->input_count);
+    node->input_count = 3;
+    const grouped_conv conv = {params, *node->declared};
+    return tg_tflite_finish_later(node, (tg_expansion){.expand = expand_conv, .source = &conv}, sizeof conv, error);
 }
 
 /* The depth multiplier is left unread: the shapes tell it, and some converters wrote it wrongly. */

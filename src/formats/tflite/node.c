@@ -87,3 +87,18 @@ tg_status tg_tflite_ints(const tg_tflite_node *node, int32_t field, tg_ints *int
         ints->values[i] = tg_flat_int_at(list, i);
     return TG_OK;
 }
+
+tg_status tg_tflite_longs(const tg_tflite_node *node, int32_t field, tg_ints *lists, size_t count, tg_error *error)
+{
+    const tg_flat_vector list = tg_flat_list(node->options, field, sizeof(int64_t));
+    TG_SUPPORT(list.count <= TG_MAX_RANK * count, "%s with %zu axes", node->row->name, list.count / count);
+    TG_REQUIRE(list.count % count == 0, "its options have %zu numbers, which are not %zu an axis", list.count, count);
+    for (size_t i = 0; i < count; i++)
+        lists[i] = (tg_ints){.count = (int32_t)(list.count / count)};
+    for (size_t i = 0; i < list.count; i++) {
+        const int64_t value = tg_read_integer(TG_S64, list.items, (int64_t)i);
+        TG_REQUIRE(value >= INT32_MIN && value <= INT32_MAX, "option %" PRId64 " is out of range", value);
+        lists[i % count].values[i / count] = value;
+    }
+    return TG_OK;
+}

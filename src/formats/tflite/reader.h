@@ -123,14 +123,22 @@ void tg_tflite_relabel(tg_tflite_node *node, size_t input);
 tg_status tg_tflite_activation(const tg_tflite_node *node, int32_t field, tg_activation *bounds, tg_error *error);
 /* The integers in this field of the options. */
 tg_status tg_tflite_ints(const tg_tflite_node *node, int32_t field, tg_ints *ints, tg_error *error);
+/* Likewise for a field of 64-bit integers, which are dealt out in turn to `count` lists. Each fits in 32 bits. */
+tg_status tg_tflite_longs(const tg_tflite_node *node, int32_t field, tg_ints *lists, size_t count, tg_error *error);
+
+/* control.c: the operator with which the subgraph in this field of the options joins its two arguments; TG_NO_OP if it
+ * just returns the second. */
+tg_status tg_tflite_find_join(tg_tflite_node *node, int32_t field, tg_op_kind *kind, tg_error *error);
+/* indexing.c: the mode that scatters with such an operator. */
+tg_scatter_mode tg_tflite_scatter_mode(tg_op_kind join);
 
 /* The imports, by file. */
 
 /* arithmetic.c */
-tg_tflite_import tg_tflite_plain, tg_tflite_binary, tg_tflite_add_n, tg_tflite_relu6, tg_tflite_relu_0_to_1,
-    tg_tflite_relu_n1_to_1, tg_tflite_leaky_relu, tg_tflite_gelu, tg_tflite_select, tg_tflite_softmax,
-    tg_tflite_l2_norm, tg_tflite_local_response_norm, tg_tflite_reduce, tg_tflite_cumulative_sum, tg_tflite_fake_quant,
-    tg_tflite_bucketize;
+tg_tflite_import tg_tflite_plain, tg_tflite_binary, tg_tflite_multiply, tg_tflite_add_n, tg_tflite_relu6,
+    tg_tflite_relu_0_to_1, tg_tflite_relu_n1_to_1, tg_tflite_leaky_relu, tg_tflite_gelu, tg_tflite_select,
+    tg_tflite_softmax, tg_tflite_l2_norm, tg_tflite_local_response_norm, tg_tflite_reduce, tg_tflite_cumulative_sum,
+    tg_tflite_fake_quant, tg_tflite_bucketize;
 
 /* layers.c */
 tg_tflite_import tg_tflite_conv, tg_tflite_depthwise_conv, tg_tflite_conv_3d, tg_tflite_transposed_conv,
@@ -143,9 +151,15 @@ tg_tflite_import tg_tflite_move, tg_tflite_reshape, tg_tflite_squeeze, tg_tflite
     tg_tflite_space_to_depth, tg_tflite_depth_to_space, tg_tflite_zeros_like, tg_tflite_densify, tg_tflite_bitcast;
 
 /* indexing.c */
-tg_tflite_import tg_tflite_gather, tg_tflite_scatter_nd, tg_tflite_sparse_to_dense, tg_tflite_segment_sum,
-    tg_tflite_unsorted_segments, tg_tflite_one_hot, tg_tflite_where, tg_tflite_unique, tg_tflite_reverse_sequence,
-    tg_tflite_matrix_diag, tg_tflite_non_max_suppression;
+tg_tflite_import tg_tflite_gather, tg_tflite_gather_nd, tg_tflite_scatter_nd, tg_tflite_sparse_to_dense,
+    tg_tflite_segment_sum, tg_tflite_unsorted_segments, tg_tflite_one_hot, tg_tflite_where, tg_tflite_unique,
+    tg_tflite_reverse_sequence, tg_tflite_matrix_diag, tg_tflite_non_max_suppression;
+
+/* boxes.c */
+tg_tflite_import tg_tflite_gather_boxes, tg_tflite_scatter_boxes;
+
+/* windows.c */
+tg_tflite_import tg_tflite_stablehlo_pad, tg_tflite_dilate, tg_tflite_reduce_window;
 
 /* recurrent.c */
 tg_tflite_import tg_tflite_rnn, tg_tflite_sequence_rnn, tg_tflite_bidirectional_rnn, tg_tflite_lstm,
