@@ -1,0 +1,140 @@
+/* An ONNX file once it is parsed: names are resolved, functions are inlined, Constant nodes have become tensors, and
+ * each node comes after the nodes that it reads from. All of it lives in the graph's region, because nodes are
+ * translated anew for each set of input shapes. */
+#ifndef TG_FORMATS_ONNX_MODEL_H
+#define TG_FORMATS_ONNX_MODEL_H
+
+#include <tegula/graph.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "formats/onnx/protobuf.h"
+
+enum { TG_ONNX_NEWEST_OPSET = 29 };
+
+typedef struct tg_onnx_graph tg_onnx_graph;
+typedef struct tg_onnx_node tg_onnx_node;
+
+typedef struct tg_onnx_tensor {
+    int64_t data_type;   /* as the file numbers it */
+    tg_tensor_info info; /* without a type if we have none for it; integers of under 8 bits are widened to bytes */
+    const void *data;    /* dense, but it may be misaligned */
+} tg_onnx_tensor;
+
+/* A value's place in one of our graphs. */
+typedef struct tg_onnx_binding {
+    tg_graph *graph;
+    tg_value plain;     /* as ONNX defines it, or TG_NO_VALUE until a node needs that */
+    tg_value quantized; /* for a dequantized value, the integers with their scale; or else TG_NO_VALUE */
+} tg_onnx_binding;
+
+typedef struct tg_onnx_value {
+    const char *name;
+    const tg_onnx_tensor *tensor; /* of a constant */
+    tg_onnx_node *producer;
+    tg_onnx_node *reader;             /* one of them */
+    const tg_onnx_node *last_capture; /* the latest node to list it as captured */
+    int32_t uses;                     /* by nodes and as an output, at any depth */
+    int32_t depth;                    /* of its graph */
+    bool is_double;
+    tg_onnx_binding binding;
+} tg_onnx_value;
+
+/* An input or output of a graph. */
+typedef struct tg_onnx_port {
+    tg_onnx_value *value;
+    tg_tensor_info info;     /* as far as it is declared */
+    const char *unsupported; /* the name of its type, if we have none for it */
+} tg_onnx_port;
+
+typedef enum tg_onnx_attribute_type {
+    TG_ONNX_FLOAT = 1,
+    TG_ONNX_INT = 2,
+    TG_ONNX_STRING = 3,
+    TG_ONNX_TENSOR = 4,
+    TG_ONNX_GRAPH = 5,
+    TG_ONNX_FLOATS = 6,
+    TG_ONNX_INTS = 7,
+    TG_ONNX_STRINGS = 8,
+    TG_ONNX_SPARSE_TENSOR = 11,
+} tg_onnx_attribute_type;
+
+/* A single number or string is a list of one. */
+typedef struct tg_onnx_attribute {
+    const char *name;
+    tg_onnx_attribute_type type;
+    size_t count;
+    union {
+        const float *floats;
+        const int64_t *ints;
+        const char *const *strings;
+        const tg_onnx_tensor *tensor;
+        tg_onnx_graph *graph;
+    };
+} tg_onnx_attribute;
+
+struct tg_onnx_node {
+    const char *name;
+    const char *type;             /* with its domain in front, unless that is the default: "com.microsoft.QGemm" */
+    const struct tg_onnx_op *op;  /* once the model is checked */
+    tg_onnx_value **inputs;       /* NULL for one that is absent; the last is present */
+    tg_onnx_value **outputs;      /* likewise */
+    tg_onnx_value **captures;     /* what its graphs read from outside, other than constants */
+    tg_onnx_attribute *attributes;
+    int32_t input_count, output_count, capture_count, attribute_count;
+    int32_t opset; /* of the default domain */
+    int32_t depth; /* of its graph */
+    int32_t order; /* while it is sorted */
+    bool absorbed; /* by the integer operator before it */
+};
+
+struct tg_onnx_graph {
+    tg_onnx_node **nodes;
+    tg_onnx_port *inputs, *outputs;
+    size_t node_count, node_capacity, input_count, output_count;
+    int32_t depth; /* 0 for the model's own */
+};
+
+/* What all the parsing of one file shares. */
+typedef struct tg_onnx_file {
+    tg_pb_bytes bytes;
+    const char *path; /* NULL for a model in memory */
+    tg_region *region;
+    bool damaged;
+} tg_onnx_file;
+
+/* parse.c */
+tg_status tg_onnx_parse(tg_onnx_file *file, tg_onnx_graph **graph, tg_error *error);
+
+/* NULL if the node has none of that name. */
+const tg_onnx_attribute *tg_onnx_find_attribute(const tg_onnx_node *node, const char *name);
+
+static inline tg_onnx_value *tg_onnx_input(const tg_onnx_node *node, int32_t index)
+{
+    return index >= 0 && index < node->input_count ? node->inputs[index] : NULL;
+}
+
+/* order.c: these two finish a node that holds graphs, and a graph. */
+tg_status tg_onnx_list_captures(tg_region *region, tg_onnx_node *node, tg_error *error);
+tg_status tg_onnx_sort(tg_region *scratch, tg_onnx_graph *graph, tg_error *error);
+
+/* tensor.c */
+
+/* Our type for one of ONNX's, or TG_NO_TYPE. */
+tg_type tg_onnx_type(int64_t data_type);
+const char *tg_onnx_type_name(int64_t data_type);
+tg_status tg_onnx_parse_tensor(tg_onnx_file *file, tg_pb_bytes message, const tg_onnx_tensor **tensor, tg_pb_bytes *name,
+                               tg_error *error);
+tg_status tg_onnx_parse_sparse_tensor(tg_onnx_file *file, tg_pb_bytes message, const tg_onnx_tensor **tensor,
+                                      tg_pb_bytes *name, tg_error *error);
+/* The tensor that an attribute of a Constant node stands for. */
+tg_status tg_onnx_attribute_tensor(tg_region *region, const tg_onnx_attribute *attribute, const tg_onnx_tensor **tensor,
+                                   tg_error *error);
+/* Reads a TypeProto. */
+tg_status tg_onnx_parse_type(tg_onnx_file *file, tg_pb_bytes message, tg_onnx_port *port, tg_error *error);
+
+/* external.c: reads the `size` bytes of a tensor that lies in a file beside the model. */
+tg_status tg_onnx_read_external(tg_onnx_file *file, tg_pb_bytes tensor, size_t size, const void **data,
+                                tg_error *error);
+
+#endif
