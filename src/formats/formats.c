@@ -6,6 +6,7 @@
 
 #include "base/format.h"
 
+#include "formats/onnx/onnx.h"
 #include "formats/tflite/tflite.h"
 
 /* More kinds than this would not fit a message. */
@@ -94,8 +95,12 @@ static tg_status read_tflite(tg_module *module, tg_error *error)
 
 static tg_status read_onnx(tg_module *module, tg_error *error)
 {
+#ifndef TG_NO_ONNX
+    return tg_onnx_read(module, error);
+#else
     (void)module;
     return TG_FAIL(TG_UNSUPPORTED, "this build of the library leaves out ONNX");
+#endif
 }
 
 /* ONNX has no signature, but a file starts with the tag of one of ModelProto's fields, nearly always the first. */

@@ -22,7 +22,7 @@ typedef struct tg_module {
     tg_region *region;
     const uint8_t *bytes; /* of any alignment */
     size_t size;
-    const char *folder; /* that holds the file; NULL for a model in memory */
+    const char *path; /* NULL for a model in memory; valid only while it is read */
     const tg_model_options *options;
 
     /* Filled in by the reader. The first entry is the main graph, named "", and holds the variables of all. */

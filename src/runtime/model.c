@@ -199,9 +199,7 @@ static tg_status fill_from_file(tg_model *model, const void *argument, tg_error 
     const char *path = argument;
     TG_REQUIRE(path, "the path is NULL");
     tg_module *module = &model->module;
-    const char *slash = strrchr(path, '/');
-    module->folder = slash ? tg_region_text(&model->region, path, slash == path ? 1 : (size_t)(slash - path)) : ".";
-    TG_ALLOCATED(module->folder);
+    module->path = path;
     const void *bytes;
     TG_TRY(tg_read_file(&model->region, path, &bytes, &module->size, error));
     module->bytes = bytes;

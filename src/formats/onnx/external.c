@@ -13,10 +13,10 @@
 
 enum { TENSOR_EXTERNAL_DATA = 13, ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 
-typedef struct place {
+typedef struct external_place {
     char location[PATH_MAX];
     int64_t offset, length;
-} place;
+} external_place;
 
 static tg_status read_decimal(tg_pb_bytes text, const char *what, int64_t *number, tg_error *error)
 {
@@ -28,7 +28,7 @@ static tg_status read_decimal(tg_pb_bytes text, const char *what, int64_t *numbe
     return TG_OK;
 }
 
-static tg_status read_place(tg_pb_cursor entries, place *place, tg_error *error)
+static tg_status read_place(tg_pb_cursor entries, external_place *place, tg_error *error)
 {
     while (tg_pb_find(&entries, TENSOR_EXTERNAL_DATA)) {
         const tg_pb_cursor entry = tg_pb_open(entries.bytes, entries.damaged);
@@ -95,7 +95,8 @@ static tg_status resolve(const char *model, const char *location, char resolved[
     return TG_OK;
 }
 
-static tg_status read_range(int descriptor, const place *place, tg_region *region, const void **data, tg_error *error)
+static tg_status read_range(int descriptor, const external_place *place, tg_region *region, const void **data,
+                            tg_error *error)
 {
     struct stat status;
     TG_CHECK(fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode), TG_IO_ERROR,
@@ -120,7 +121,7 @@ static tg_status read_range(int descriptor, const place *place, tg_region *regio
 
 tg_status tg_onnx_read_external(tg_onnx_file *file, tg_pb_bytes tensor, size_t size, const void **data, tg_error *error)
 {
-    place place = {.length = (int64_t)size};
+    external_place place = {.length = (int64_t)size};
     TG_TRY(read_place(tg_pb_open(tensor, &file->damaged), &place, error));
     TG_REQUIRE(place.length == (int64_t)size, "its external data has %" PRId64 " bytes, but its shape needs %zu",
                place.length, size);

@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "formats/onnx/protobuf.h"
 
-enum { TG_ONNX_NEWEST_OPSET = 29 };
+enum { TG_ONNX_OLDEST_OPSET = 7, TG_ONNX_NEWEST_OPSET = 29 };
 
 typedef struct tg_onnx_graph tg_onnx_graph;
 typedef struct tg_onnx_node tg_onnx_node;
@@ -21,29 +21,27 @@ typedef struct tg_onnx_tensor {
     const void *data;    /* dense, but it may be misaligned */
 } tg_onnx_tensor;
 
-/* A value's place in one of our graphs. */
-typedef struct tg_onnx_binding {
-    tg_graph *graph;
-    tg_value plain;     /* as ONNX defines it, or TG_NO_VALUE until a node needs that */
-    tg_value quantized; /* for a dequantized value, the integers with their scale; or else TG_NO_VALUE */
-} tg_onnx_binding;
-
 typedef struct tg_onnx_value {
     const char *name;
     const tg_onnx_tensor *tensor; /* of a constant */
     tg_onnx_node *producer;
-    tg_onnx_node *reader;             /* one of them */
     const tg_onnx_node *last_capture; /* the latest node to list it as captured */
     int32_t uses;                     /* by nodes and as an output, at any depth */
     int32_t depth;                    /* of its graph */
-    bool is_double;
-    tg_onnx_binding binding;
+
+    tg_type inert_type;           /* its type, if that is known to be one that can only be moved */
+    const tg_tensor_info *target; /* the quantization that its readers round it to, as far as they agree */
+    int32_t target_uses;          /* those that do */
+
+    const tg_graph *graph; /* the latest of our graphs to hold it */
+    tg_value place;        /* there */
 } tg_onnx_value;
 
 /* An input or output of a graph. */
 typedef struct tg_onnx_port {
     tg_onnx_value *value;
     tg_tensor_info info;     /* as far as it is declared */
+    const char **size_names; /* as in tg_port */
     const char *unsupported; /* the name of its type, if we have none for it */
 } tg_onnx_port;
 
@@ -63,6 +61,7 @@ typedef enum tg_onnx_attribute_type {
 typedef struct tg_onnx_attribute {
     const char *name;
     tg_onnx_attribute_type type;
+    int32_t choice; /* once the model is checked: a string's place among those that the operator lists */
     size_t count;
     union {
         const float *floats;
@@ -75,17 +74,17 @@ typedef struct tg_onnx_attribute {
 
 struct tg_onnx_node {
     const char *name;
-    const char *type;             /* with its domain in front, unless that is the default: "com.microsoft.QGemm" */
-    const struct tg_onnx_op *op;  /* once the model is checked */
-    tg_onnx_value **inputs;       /* NULL for one that is absent; the last is present */
-    tg_onnx_value **outputs;      /* likewise */
-    tg_onnx_value **captures;     /* what its graphs read from outside, other than constants */
+    const char *type;            /* with its domain in front, unless that is the default: "com.microsoft.QGemm" */
+    const struct tg_onnx_op *op; /* once the model is checked; NULL for an operator of the caller's */
+    tg_onnx_value **inputs;      /* NULL for one that is absent; the last is present */
+    tg_onnx_value **outputs;     /* likewise */
+    tg_onnx_value **captures;    /* what its graphs read from outside, other than constants */
     tg_onnx_attribute *attributes;
     int32_t input_count, output_count, capture_count, attribute_count;
-    int32_t opset; /* of the default domain */
-    int32_t depth; /* of its graph */
-    int32_t order; /* while it is sorted */
-    bool absorbed; /* by the integer operator before it */
+    int32_t opset;  /* of the default domain */
+    int32_t number; /* in its graph, not counting constants */
+    int32_t order;  /* while it is sorted */
+    tg_pb_bytes bytes;
 };
 
 struct tg_onnx_graph {
@@ -93,6 +92,7 @@ struct tg_onnx_graph {
     tg_onnx_port *inputs, *outputs;
     size_t node_count, node_capacity, input_count, output_count;
     int32_t depth; /* 0 for the model's own */
+    tg_pb_bytes bytes;
 };
 
 /* What all the parsing of one file shares. */
@@ -123,8 +123,8 @@ tg_status tg_onnx_sort(tg_region *scratch, tg_onnx_graph *graph, tg_error *error
 /* Our type for one of ONNX's, or TG_NO_TYPE. */
 tg_type tg_onnx_type(int64_t data_type);
 const char *tg_onnx_type_name(int64_t data_type);
-tg_status tg_onnx_parse_tensor(tg_onnx_file *file, tg_pb_bytes message, const tg_onnx_tensor **tensor, tg_pb_bytes *name,
-                               tg_error *error);
+tg_status tg_onnx_parse_tensor(tg_onnx_file *file, tg_pb_bytes message, const tg_onnx_tensor **tensor,
+                               tg_pb_bytes *name, tg_error *error);
 tg_status tg_onnx_parse_sparse_tensor(tg_onnx_file *file, tg_pb_bytes message, const tg_onnx_tensor **tensor,
                                       tg_pb_bytes *name, tg_error *error);
 /* The tensor that an attribute of a Constant node stands for. */

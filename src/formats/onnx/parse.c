@@ -4,6 +4,10 @@
 #include "base/sizes.h"
 #include "formats/onnx/model.h"
 #include "formats/onnx/names.h"
+#include "graph/graph.h"
+
+/* Graphs and functions are parsed by recursion, which MAX_NESTING bounds. */
+/* NOLINTBEGIN(misc-no-recursion) */
 
 enum { MODEL_GRAPH = 7, MODEL_OPSETS = 8, MODEL_FUNCTIONS = 25, OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
 enum { GRAPH_NODES = 1, GRAPH_TENSORS = 5, GRAPH_INPUTS = 11, GRAPH_OUTPUTS = 12, GRAPH_SPARSE_TENSORS = 15 };
@@ -38,33 +42,34 @@ enum {
 };
 
 /* Names are looked up in a graph and then in those around it. A function's body sees only its own. */
-typedef struct scope {
-    const struct scope *outer;
+typedef struct name_scope {
+    const struct name_scope *outer;
     size_t space;
     tg_onnx_graph *graph;     /* where its nodes go */
     const tg_onnx_node *call; /* in a function, the attributes that references stand for */
     int32_t opset;
     int32_t nesting;
-} scope;
+} name_scope;
 
-typedef struct parser {
+typedef struct model_parser {
     tg_onnx_file *file;
     tg_region scratch;
     tg_onnx_names values, functions;
     size_t spaces;
     int64_t inlining_left;
-} parser;
+} model_parser;
 
-static tg_status parse_graph(parser *parser, const scope *outer, tg_pb_bytes message, tg_onnx_graph **graph,
+static tg_status parse_graph(model_parser *parser, const name_scope *outer, tg_pb_bytes message, tg_onnx_graph **graph,
                              tg_error *error);
-static tg_status parse_nodes(parser *parser, const scope *scope, tg_pb_cursor nodes, uint32_t field, tg_error *error);
+static tg_status parse_nodes(model_parser *parser, const name_scope *scope, tg_pb_cursor nodes, uint32_t field,
+                             tg_error *error);
 
-static tg_pb_cursor open_message(parser *parser, tg_pb_bytes message)
+static tg_pb_cursor open_message(model_parser *parser, tg_pb_bytes message)
 {
     return tg_pb_open(message, &parser->file->damaged);
 }
 
-static const char *keep_text(parser *parser, tg_pb_bytes text)
+static const char *keep_text(model_parser *parser, tg_pb_bytes text)
 {
     return text.size ? tg_region_text(parser->file->region, (const char *)text.data, text.size) : "";
 }
@@ -112,7 +117,8 @@ static tg_status read_opset(tg_pb_cursor imports, uint32_t field, int32_t *opset
 
 /* Values */
 
-static tg_status bind(parser *parser, const scope *scope, tg_pb_bytes name, tg_onnx_value *value, tg_error *error)
+static tg_status bind(model_parser *parser, const name_scope *scope, tg_pb_bytes name, tg_onnx_value *value,
+                      tg_error *error)
 {
     void **slot = tg_onnx_names_add(&parser->values, scope->space, name);
     TG_ALLOCATED(slot);
@@ -121,7 +127,8 @@ static tg_status bind(parser *parser, const scope *scope, tg_pb_bytes name, tg_o
     return TG_OK;
 }
 
-static tg_status define(parser *parser, const scope *scope, tg_pb_bytes name, tg_onnx_value **value, tg_error *error)
+static tg_status define(model_parser *parser, const name_scope *scope, tg_pb_bytes name, tg_onnx_value **value,
+                        tg_error *error)
 {
     *value = TG_NEW(parser->file->region, tg_onnx_value, 1);
     TG_ALLOCATED(*value);
@@ -131,7 +138,7 @@ static tg_status define(parser *parser, const scope *scope, tg_pb_bytes name, tg
 }
 
 /* The empty name, and a function's input that the caller left out, give NULL. */
-static tg_status look_up(const parser *parser, const scope *scope, tg_pb_bytes name, tg_onnx_value **value,
+static tg_status look_up(const model_parser *parser, const name_scope *scope, tg_pb_bytes name, tg_onnx_value **value,
                          tg_error *error)
 {
     *value = NULL;
@@ -146,7 +153,7 @@ static tg_status look_up(const parser *parser, const scope *scope, tg_pb_bytes n
     return TG_OK;
 }
 
-static tg_status parse_operands(parser *parser, const scope *scope, tg_pb_cursor names, uint32_t field,
+static tg_status parse_operands(model_parser *parser, const name_scope *scope, tg_pb_cursor names, uint32_t field,
                                 tg_onnx_value ***values, int32_t *count, tg_error *error)
 {
     const size_t listed = tg_pb_count(names, field);
@@ -172,7 +179,7 @@ const tg_onnx_attribute *tg_onnx_find_attribute(const tg_onnx_node *node, const 
 }
 
 /* Writers may leave out a single number that is zero. */
-static tg_status parse_numbers(parser *parser, tg_pb_cursor fields, tg_onnx_attribute *attribute, tg_error *error)
+static tg_status parse_numbers(model_parser *parser, tg_pb_cursor fields, tg_onnx_attribute *attribute, tg_error *error)
 {
     const bool real = attribute->type == TG_ONNX_FLOAT || attribute->type == TG_ONNX_FLOATS;
     tg_pb_numbers numbers = tg_pb_open_numbers(fields, attribute->type + 1, real ? TG_PB_FIXED32 : TG_PB_VARINT);
@@ -193,7 +200,7 @@ static tg_status parse_numbers(parser *parser, tg_pb_cursor fields, tg_onnx_attr
     return TG_OK;
 }
 
-static tg_status parse_strings(parser *parser, tg_pb_cursor fields, tg_onnx_attribute *attribute, tg_error *error)
+static tg_status parse_strings(model_parser *parser, tg_pb_cursor fields, tg_onnx_attribute *attribute, tg_error *error)
 {
     const uint32_t field = attribute->type + 1;
     attribute->count = attribute->type == TG_ONNX_STRINGS ? tg_pb_count(fields, field) : 1;
@@ -207,7 +214,7 @@ static tg_status parse_strings(parser *parser, tg_pb_cursor fields, tg_onnx_attr
     return TG_OK;
 }
 
-static tg_status parse_attribute_value(parser *parser, const scope *scope, tg_pb_cursor fields,
+static tg_status parse_attribute_value(model_parser *parser, const name_scope *scope, tg_pb_cursor fields,
                                        tg_onnx_attribute *attribute, tg_error *error)
 {
     const uint64_t type = tg_pb_field(fields, ATTRIBUTE_TYPE).integer;
@@ -234,7 +241,7 @@ static tg_status parse_attribute_value(parser *parser, const scope *scope, tg_pb
 }
 
 /* Adds attributes to a node. One that refers to an attribute that the caller did not give is left out. */
-static tg_status parse_attributes(parser *parser, const scope *scope, tg_pb_cursor list, uint32_t field,
+static tg_status parse_attributes(model_parser *parser, const name_scope *scope, tg_pb_cursor list, uint32_t field,
                                   tg_onnx_node *node, tg_error *error)
 {
     const size_t count = (size_t)node->attribute_count + tg_pb_count(list, field);
@@ -252,6 +259,7 @@ static tg_status parse_attributes(parser *parser, const scope *scope, tg_pb_curs
         TG_ALLOCATED(name && reference);
         TG_REQUIRE(!*reference || scope->call, "attribute \"%s\" refers to \"%s\" outside a function", name, reference);
         const tg_onnx_attribute *given = *reference ? tg_onnx_find_attribute(scope->call, reference) : NULL;
+        TG_SUPPORT(!given || given->type != TG_ONNX_GRAPH, "a function cannot take the graph \"%s\"", reference);
         if (given)
             attributes[node->attribute_count] = *given;
         else if (*reference)
@@ -267,7 +275,7 @@ static tg_status parse_attributes(parser *parser, const scope *scope, tg_pb_curs
 
 static bool is_constant(const tg_onnx_node *node)
 {
-    static const char names[][16] = {"value",      "sparse_value", "value_float",  "value_floats",
+    static const char names[][16] = {"value",     "sparse_value", "value_float",  "value_floats",
                                      "value_int", "value_ints",   "value_string", "value_strings"};
     if (strcmp(node->type, "Constant") != 0 || node->attribute_count != 1 || node->input_count != 0)
         return false;
@@ -277,9 +285,11 @@ static bool is_constant(const tg_onnx_node *node)
     return false;
 }
 
-static tg_status add_node(parser *parser, tg_onnx_graph *graph, const tg_onnx_node *parsed, tg_error *error)
+static tg_status add_node(model_parser *parser, tg_onnx_graph *graph, const tg_onnx_node *parsed, tg_error *error)
 {
     tg_region *region = parser->file->region;
+    if (parsed->output_count == 0)
+        return TG_OK;
     if (parsed->output_count == 1 && is_constant(parsed))
         return tg_onnx_attribute_tensor(region, parsed->attributes, &parsed->outputs[0]->tensor, error);
     /* Exporters write a weight once, and its equals as identities of it. */
@@ -288,24 +298,23 @@ static tg_status add_node(parser *parser, tg_onnx_graph *graph, const tg_onnx_no
         parsed->outputs[0]->tensor = parsed->inputs[0]->tensor;
         return TG_OK;
     }
+    TG_SUPPORT(graph->node_count < TG_MAX_NODES, "the graph has more than the limit of %d nodes", TG_MAX_NODES);
     tg_onnx_node *node = tg_region_copy(region, parsed, sizeof *parsed);
-    graph->nodes = tg_region_grow(region, graph->nodes, graph->node_count, &graph->node_capacity, sizeof(tg_onnx_node *));
+    graph->nodes =
+        tg_region_grow(region, graph->nodes, graph->node_count, &graph->node_capacity, sizeof(tg_onnx_node *));
     TG_ALLOCATED(node && graph->nodes);
     graph->nodes[graph->node_count++] = node;
-    node->depth = graph->depth;
-    for (int32_t i = 0; i < node->input_count; i++) {
-        if (node->inputs[i]) {
+    node->number = (int32_t)graph->node_count - 1;
+    for (int32_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i])
             node->inputs[i]->uses++;
-            node->inputs[i]->reader = node;
-        }
-    }
     for (int32_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             node->outputs[i]->producer = node;
     return tg_onnx_list_captures(region, node, error);
 }
 
-static tg_status enter(parser *parser, const scope *outer, scope *inner, tg_error *error)
+static tg_status enter(model_parser *parser, const name_scope *outer, name_scope *inner, tg_error *error)
 {
     TG_SUPPORT(outer->nesting < MAX_NESTING, "graphs and function calls nest more than %d deep", MAX_NESTING);
     *inner = *outer;
@@ -315,8 +324,8 @@ static tg_status enter(parser *parser, const scope *outer, scope *inner, tg_erro
 }
 
 /* Hands a function's results to its caller's outputs. */
-static tg_status return_results(parser *parser, const scope *body, tg_pb_cursor function, const tg_onnx_node *call,
-                                tg_error *error)
+static tg_status return_results(model_parser *parser, const name_scope *body, tg_pb_cursor function,
+                                const tg_onnx_node *call, tg_error *error)
 {
     tg_onnx_value **results;
     int32_t count = 0;
@@ -337,14 +346,14 @@ static tg_status return_results(parser *parser, const scope *body, tg_pb_cursor 
     return TG_OK;
 }
 
-static tg_status inline_call(parser *parser, const scope *caller, tg_pb_bytes message, tg_onnx_node *call,
+static tg_status inline_call(model_parser *parser, const name_scope *caller, tg_pb_bytes message, tg_onnx_node *call,
                              tg_error *error)
 {
     parser->inlining_left -= (int64_t)message.size;
     TG_SUPPORT(parser->inlining_left >= 0, "function calls expand to more than %d MB beyond four times the file's size",
                INLINING_ALLOWANCE >> 20);
     const tg_pb_cursor function = open_message(parser, message);
-    scope body;
+    name_scope body;
     TG_TRY(enter(parser, caller, &body, error));
     body.outer = NULL;
     body.call = call;
@@ -361,12 +370,14 @@ static tg_status inline_call(parser *parser, const scope *caller, tg_pb_bytes me
     return return_results(parser, &body, function, call, error);
 }
 
-static tg_status parse_node(parser *parser, const scope *scope, tg_pb_cursor fields, tg_error *error)
+static tg_status parse_node(model_parser *parser, const name_scope *scope, tg_pb_cursor fields, tg_error *error)
 {
-    const tg_pb_bytes type = operator_name(parser->file->region, tg_pb_field(fields, NODE_DOMAIN).bytes,
-                                           tg_pb_field(fields, NODE_TYPE).bytes, tg_pb_field(fields, NODE_OVERLOAD).bytes);
+    const tg_pb_bytes type =
+        operator_name(parser->file->region, tg_pb_field(fields, NODE_DOMAIN).bytes,
+                      tg_pb_field(fields, NODE_TYPE).bytes, tg_pb_field(fields, NODE_OVERLOAD).bytes);
     tg_onnx_node node = {.name = keep_text(parser, tg_pb_field(fields, NODE_NAME).bytes),
                          .type = (const char *)type.data,
+                         .bytes = fields.rest,
                          .opset = scope->opset};
     TG_ALLOCATED(node.name && node.type);
     TG_TRY(parse_operands(parser, scope, fields, NODE_INPUTS, &node.inputs, &node.input_count, error));
@@ -381,7 +392,8 @@ static tg_status parse_node(parser *parser, const scope *scope, tg_pb_cursor fie
 }
 
 /* Every output is defined first, so that nodes may come in any order. */
-static tg_status parse_nodes(parser *parser, const scope *scope, tg_pb_cursor nodes, uint32_t field, tg_error *error)
+static tg_status parse_nodes(model_parser *parser, const name_scope *scope, tg_pb_cursor nodes, uint32_t field,
+                             tg_error *error)
 {
     for (tg_pb_cursor node = nodes; tg_pb_find(&node, field);) {
         for (tg_pb_cursor output = open_message(parser, node.bytes); tg_pb_find(&output, NODE_OUTPUTS);) {
@@ -397,7 +409,7 @@ static tg_status parse_nodes(parser *parser, const scope *scope, tg_pb_cursor no
 
 /* Graphs */
 
-static tg_status parse_initializers(parser *parser, const scope *scope, tg_pb_cursor field, tg_error *error)
+static tg_status parse_initializers(model_parser *parser, const name_scope *scope, tg_pb_cursor field, tg_error *error)
 {
     while (tg_pb_next(&field)) {
         const tg_onnx_tensor *tensor;
@@ -415,8 +427,8 @@ static tg_status parse_initializers(parser *parser, const scope *scope, tg_pb_cu
     return TG_OK;
 }
 
-static tg_status bind_port(parser *parser, const scope *scope, bool is_input, tg_pb_bytes name, tg_onnx_port *port,
-                           tg_error *error)
+static tg_status bind_port(model_parser *parser, const name_scope *scope, bool is_input, tg_pb_bytes name,
+                           tg_onnx_port *port, tg_error *error)
 {
     if (is_input)
         return define(parser, scope, name, &port->value, error);
@@ -426,8 +438,8 @@ static tg_status bind_port(parser *parser, const scope *scope, bool is_input, tg
     return TG_OK;
 }
 
-static tg_status parse_ports(parser *parser, const scope *scope, tg_pb_cursor list, uint32_t field, tg_onnx_port **ports,
-                             size_t *count, tg_error *error)
+static tg_status parse_ports(model_parser *parser, const name_scope *scope, tg_pb_cursor list, uint32_t field,
+                             tg_onnx_port **ports, size_t *count, tg_error *error)
 {
     const size_t listed = tg_pb_count(list, field);
     TG_SUPPORT(listed <= 16 * MAX_OPERANDS, "a graph has %zu inputs or outputs", listed);
@@ -451,25 +463,29 @@ static tg_status parse_ports(parser *parser, const scope *scope, tg_pb_cursor li
     return TG_OK;
 }
 
-static tg_status parse_graph(parser *parser, const scope *outer, tg_pb_bytes message, tg_onnx_graph **graph,
+static tg_status parse_graph(model_parser *parser, const name_scope *outer, tg_pb_bytes message, tg_onnx_graph **graph,
                              tg_error *error)
 {
-    scope scope;
+    name_scope scope;
     TG_TRY(enter(parser, outer, &scope, error));
     scope.outer = outer;
     scope.graph = *graph = TG_NEW(parser->file->region, tg_onnx_graph, 1);
     TG_ALLOCATED(scope.graph);
+    scope.graph->bytes = message;
     scope.graph->depth = outer->graph ? outer->graph->depth + 1 : 0;
 
     const tg_pb_cursor fields = open_message(parser, message);
     TG_TRY(parse_initializers(parser, &scope, fields, error));
     TG_TRY(parse_ports(parser, &scope, fields, GRAPH_INPUTS, &scope.graph->inputs, &scope.graph->input_count, error));
     TG_TRY(parse_nodes(parser, &scope, fields, GRAPH_NODES, error));
-    TG_TRY(parse_ports(parser, &scope, fields, GRAPH_OUTPUTS, &scope.graph->outputs, &scope.graph->output_count, error));
+    TG_TRY(
+        parse_ports(parser, &scope, fields, GRAPH_OUTPUTS, &scope.graph->outputs, &scope.graph->output_count, error));
     return tg_onnx_sort(&parser->scratch, scope.graph, error);
 }
 
-static tg_status index_functions(parser *parser, tg_pb_cursor functions, tg_error *error)
+/* NOLINTEND(misc-no-recursion) */
+
+static tg_status index_functions(model_parser *parser, tg_pb_cursor functions, tg_error *error)
 {
     while (tg_pb_find(&functions, MODEL_FUNCTIONS)) {
         const tg_pb_cursor fields = open_message(parser, functions.bytes);
@@ -485,12 +501,12 @@ static tg_status index_functions(parser *parser, tg_pb_cursor functions, tg_erro
     return TG_OK;
 }
 
-static tg_status parse_model(parser *parser, tg_onnx_graph **graph, tg_error *error)
+static tg_status parse_model(model_parser *parser, tg_onnx_graph **graph, tg_error *error)
 {
     const tg_pb_cursor fields = open_message(parser, parser->file->bytes);
     const tg_pb_cursor main_graph = tg_pb_field(fields, MODEL_GRAPH);
     TG_REQUIRE(main_graph.number, "the ONNX model has no graph");
-    scope model = {0};
+    name_scope model = {0};
     TG_TRY(read_opset(fields, MODEL_OPSETS, &model.opset, error));
     TG_TRY(index_functions(parser, fields, error));
     return parse_graph(parser, &model, main_graph.bytes, graph, error);
@@ -498,9 +514,9 @@ static tg_status parse_model(parser *parser, tg_onnx_graph **graph, tg_error *er
 
 tg_status tg_onnx_parse(tg_onnx_file *file, tg_onnx_graph **graph, tg_error *error)
 {
-    parser parser = {.file = file,
-                     .scratch = {.allocator = file->region->allocator},
-                     .inlining_left = INLINING_ALLOWANCE + 4 * (int64_t)file->bytes.size};
+    model_parser parser = {.file = file,
+                           .scratch = {.allocator = file->region->allocator},
+                           .inlining_left = INLINING_ALLOWANCE + 4 * (int64_t)file->bytes.size};
     parser.values.region = parser.functions.region = &parser.scratch;
     const tg_status status = parse_model(&parser, graph, error);
     tg_region_clear(&parser.scratch);

@@ -20,19 +20,19 @@ enum {
 };
 enum { SPARSE_VALUES = 1, SPARSE_INDICES = 2, SPARSE_DIMS = 3 };
 enum { TYPE_TENSOR = 1, TYPE_SEQUENCE = 4, TYPE_MAP = 5, TYPE_OPAQUE = 7, TYPE_SPARSE = 8, TYPE_OPTIONAL = 9 };
-enum { TYPE_ELEMENT = 1, TYPE_SHAPE = 2, SHAPE_DIM = 1, DIM_VALUE = 1 };
+enum { TYPE_ELEMENT = 1, TYPE_SHAPE = 2, SHAPE_DIM = 1, DIM_VALUE = 1, DIM_NAME = 2 };
 enum { DATA_FLOAT = 1, DATA_INT64 = 7, DATA_STRING = 8 };
 
 /* A few bytes of a file must not ask for all of memory. */
 #define MAX_SPARSE_BYTES ((size_t)1 << 29)
 
-typedef struct data_type {
+typedef struct element_type {
     char name[16];
     tg_type type;
     int bits; /* of an integer that is packed several to a byte */
-} data_type;
+} element_type;
 
-static const data_type data_types[] = {
+static const element_type data_types[] = {
     {"undefined", TG_NO_TYPE, 0},
     {"float32", TG_F32, 0},
     {"uint8", TG_U8, 0},
@@ -64,7 +64,7 @@ static const data_type data_types[] = {
     {"float6e3m2", TG_NO_TYPE, 0},
 };
 
-static const data_type *data_type_at(int64_t number)
+static const element_type *data_type_at(int64_t number)
 {
     return &data_types[number >= 0 && number < (int64_t)TG_COUNT(data_types) ? number : 0];
 }
@@ -115,7 +115,8 @@ static tg_status read_elements(tg_onnx_file *file, tg_pb_cursor message, tg_type
 {
     tg_pb_numbers elements = open_elements(message, type);
     const tg_pb_bytes packed = tg_pb_field(message, elements.number).bytes;
-    if (elements.wire != TG_PB_VARINT && size > 0 && packed.size == size && tg_pb_count(message, elements.number) == 1) {
+    if (elements.wire != TG_PB_VARINT && size > 0 && packed.size == size &&
+        tg_pb_count(message, elements.number) == 1) {
         *data = packed.data;
         return TG_OK;
     }
@@ -165,7 +166,7 @@ static tg_status read_tensor(tg_onnx_file *file, tg_pb_bytes message, tg_onnx_te
 {
     const tg_pb_cursor fields = tg_pb_open(message, &file->damaged);
     tensor->data_type = (int64_t)tg_pb_field(fields, TENSOR_DATA_TYPE).integer;
-    const data_type *type = data_type_at(tensor->data_type);
+    const element_type *type = data_type_at(tensor->data_type);
     tensor->info = (tg_tensor_info){.type = type->type, .layout = TG_NCHW};
     TG_TRY(read_shape(fields, TENSOR_DIMS, &tensor->info, error));
     if (!type->type)
@@ -184,8 +185,8 @@ static tg_status name_failure(tg_status status, tg_pb_bytes name, tg_error *erro
     return status;
 }
 
-tg_status tg_onnx_parse_tensor(tg_onnx_file *file, tg_pb_bytes message, const tg_onnx_tensor **tensor, tg_pb_bytes *name,
-                               tg_error *error)
+tg_status tg_onnx_parse_tensor(tg_onnx_file *file, tg_pb_bytes message, const tg_onnx_tensor **tensor,
+                               tg_pb_bytes *name, tg_error *error)
 {
     tg_onnx_tensor *parsed = TG_NEW(file->region, tg_onnx_tensor, 1);
     TG_ALLOCATED(parsed);
@@ -271,7 +272,7 @@ tg_status tg_onnx_attribute_tensor(tg_region *region, const tg_onnx_attribute *a
     return type >= TG_ONNX_FLOATS ? append_size(&made->info, (int64_t)attribute->count, error) : TG_OK;
 }
 
-static tg_status read_tensor_type(tg_pb_cursor fields, tg_onnx_port *port, tg_error *error)
+static tg_status read_tensor_type(tg_region *region, tg_pb_cursor fields, tg_onnx_port *port, tg_error *error)
 {
     const int64_t element = (int64_t)tg_pb_field(fields, TYPE_ELEMENT).integer;
     port->info.type = tg_onnx_type(element);
@@ -283,8 +284,16 @@ static tg_status read_tensor_type(tg_pb_cursor fields, tg_onnx_port *port, tg_er
     port->info.rank = 0;
     for (tg_pb_cursor dims = tg_pb_open(shape.bytes, fields.damaged); tg_pb_find(&dims, SHAPE_DIM);) {
         /* Some exporters write a negative size in place of a name. */
-        const tg_pb_cursor size = tg_pb_field(tg_pb_open(dims.bytes, fields.damaged), DIM_VALUE);
+        const tg_pb_cursor dim = tg_pb_open(dims.bytes, fields.damaged), size = tg_pb_field(dim, DIM_VALUE);
         TG_TRY(append_size(&port->info, size.number ? tg_max((int64_t)size.integer, TG_ANY_SIZE) : TG_ANY_SIZE, error));
+        const tg_pb_bytes name = tg_pb_field(dim, DIM_NAME).bytes;
+        if (name.size == 0)
+            continue;
+        if (!port->size_names)
+            port->size_names = TG_NEW(region, const char *, TG_MAX_RANK);
+        TG_ALLOCATED(port->size_names);
+        port->size_names[port->info.rank - 1] = tg_region_text(region, (const char *)name.data, name.size);
+        TG_ALLOCATED(port->size_names[port->info.rank - 1]);
     }
     return TG_OK;
 }
@@ -294,7 +303,7 @@ tg_status tg_onnx_parse_type(tg_onnx_file *file, tg_pb_bytes message, tg_onnx_po
     port->info = (tg_tensor_info){.layout = TG_NCHW, .rank = TG_ANY_RANK};
     for (tg_pb_cursor field = tg_pb_open(message, &file->damaged); tg_pb_next(&field);) {
         switch (field.number) {
-        case TYPE_TENSOR: return read_tensor_type(tg_pb_open(field.bytes, &file->damaged), port, error);
+        case TYPE_TENSOR: return read_tensor_type(file->region, tg_pb_open(field.bytes, &file->damaged), port, error);
         case TYPE_SEQUENCE: port->unsupported = "sequence"; break;
         case TYPE_MAP: port->unsupported = "map"; break;
         case TYPE_OPAQUE: port->unsupported = "opaque"; break;
