@@ -128,6 +128,7 @@ TG_INLINE void vb_store_sixteens(char *to, int64_t stride, vb value)
 TG_INLINE vb vb_look_up(const uint8_t *table, vb index)
 {
     vb halves[2] = {{0}, {0}}, at = index & 0x7f;
+    __asm__("" : "+r"(table), "+x"(at)); /* or GCC loads the rows before the caller's loop, and widens them inside it */
     TG_UNROLL
     for (int i = 0; i < 128; i += 16) {
         halves[0] ^= vb_pick((vb)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + i))), at);
