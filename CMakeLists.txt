@@ -26,6 +26,8 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 add_compile_options(-Wall -Wextra -Wshadow -Wvla $<$<BOOL:${TEGULA_WERROR}>:-Werror>)
+# A loop that Clang cannot unroll as asked is only slower, and fields that an initializer leaves out are meant to be 0.
+add_compile_options("$<$<C_COMPILER_ID:Clang>:-Wno-pass-failed;-Wno-missing-field-initializers>")
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 

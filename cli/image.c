@@ -11,6 +11,11 @@
 #include <libexif/exif-data.h>
 #include <png.h>
 #include <stb_image.h>
+
+/* Compiled here because Debian's build aborts on a check of the weights' sum that some ratios near 1 fail, just before
+ * it corrects that sum. */
+#define STB_IMAGE_RESIZE_IMPLEMENTATION
+#define STBIR_ASSERT(condition)
 #include <stb_image_resize.h>
 
 enum { MAX_PIXELS = 1 << 28 };

@@ -4,6 +4,18 @@
 
 set(TEGULA_CPU_TARGETS "" CACHE STRING "Instruction sets to build beside portable, such as avx2;avx512. Empty: all")
 
+# "native" stands for those that this machine can run, each known by a flag in /proc/cpuinfo.
+if(TEGULA_CPU_TARGETS STREQUAL "native")
+  file(STRINGS /proc/cpuinfo cpu_flags REGEX "^(flags|Features)" LIMIT_COUNT 1)
+  set(names avx2 avxvnni avx512 amx neon dotprod i8mm)
+  set(flags avx2 avx_vnni avx512_vnni amx_int8 asimd asimddp i8mm)
+  foreach(name flag IN ZIP_LISTS names flags)
+    if("${cpu_flags} " MATCHES " ${flag} ")
+      list(APPEND TEGULA_CPU_TARGETS ${name})
+    endif()
+  endforeach()
+endif()
+
 file(GLOB vector_kernels CONFIGURE_DEPENDS src/cpu/kernels/*.c)
 file(GLOB dot_kernels CONFIGURE_DEPENDS src/cpu/kernels/*_q8.c src/cpu/kernels/target.c)
 list(REMOVE_ITEM vector_kernels ${dot_kernels})

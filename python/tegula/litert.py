@@ -106,9 +106,9 @@ class Interpreter:
             )
         target[...] = array
 
-    def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
+    def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Any:
         """A copy of an input, an output or a constant."""
-        return self._array(tensor_index, subgraph_index).copy()
+        return _as_litert_gives(self._array(tensor_index, subgraph_index).copy())
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that returns a view of the tensor. As with LiteRT, keep no view across `invoke`."""
@@ -192,7 +192,7 @@ class SignatureRunner:
         outputs = list(zip(self._model.outputs, self._model.run(inputs), strict=True))
         self._shapes = {port.index: np.shape(inputs[port.name]) for port in self._model.inputs}
         self._shapes.update((port.index, array.shape) for port, array in outputs)
-        return {port.name: array for port, array in sorted(outputs, key=lambda pair: pair[0].name)}
+        return {port.name: _as_litert_gives(array) for port, array in sorted(outputs, key=lambda pair: pair[0].name)}
 
     def get_input_details(self) -> dict[str, Details]:
         """The details of each input, by name."""
@@ -207,6 +207,11 @@ class SignatureRunner:
             port.name: self._tables.details(self._subgraph, port.index, self._shapes.get(port.index))
             for port in sorted(ports, key=lambda port: port.name)
         }
+
+
+def _as_litert_gives(array: Array) -> Any:
+    """At rank 0, that is a NumPy scalar."""
+    return array if array.ndim else array[()]
 
 
 def _read(path: str | os.PathLike[str] | None, content: bytes | None) -> bytes:

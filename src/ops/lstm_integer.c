@@ -159,27 +159,87 @@ static int32_t scaled_product(tg_map_builder *map, int32_t a, const tg_view *b, 
     return tg_map_scale(map, tg_map_binary(map, TG_MAP_MULTIPLY, a, load(map, b)), factor);
 }
 
-/* Ends the map in the gate's own 16 bits, normalizes those to ten bits after the point, and starts the map afresh with
- * the real value after the gate's weights and bias. */
-static int32_t normalize(const tg_layer *layer, tg_map_builder *map, int32_t sum, float scale, int32_t place)
+/* The fixed-point definition rounds a half away from zero. */
+static int32_t round_away(tg_map_builder *map, int32_t value, float factor)
+{
+    return tg_map_unary(map, TG_MAP_ROUND, tg_map_scale(map, value, factor * (1 + 0x1p-22F)));
+}
+
+/* Each term of a gate's sum is rounded by itself. */
+static int32_t in_steps(tg_map_builder *map, int32_t real, float step)
+{
+    return tg_map_unary(map, TG_MAP_ROUND, tg_map_scale(map, real, 1 / step));
+}
+
+static tg_view store_new(tg_map_builder *map, int32_t value, const tg_view *like, tg_type type)
+{
+    const tg_tensor_info info = tg_retyped(&like->info, type);
+    const tg_view result = tg_build_tensor(map->builder, &info);
+    tg_map_store(map, value, TG_UNBOUNDED, &result);
+    *map = (tg_map_builder){.builder = map->builder};
+    return result;
+}
+
+static tg_view sum_rows(tg_builder *builder, const tg_view *rows)
+{
+    return tg_build_reduce(builder, rows, 1U << 1, TG_REDUCE_SUM, 1, &(tg_tensor_info){.type = TG_S64});
+}
+
+/* The highest power of two that is not above an S32 of 16 bits; 1 for 0. */
+static int32_t power_below(tg_map_builder *map, int32_t value)
+{
+    for (int bits = 1; bits < 16; bits *= 2)
+        value = tg_map_binary(map, TG_MAP_OR, value, tg_map_with(map, TG_MAP_SHIFT_RIGHT, value, bits));
+    return tg_map_with(map, TG_MAP_ADD, tg_map_with(map, TG_MAP_SHIFT_RIGHT, value, 1), 1);
+}
+
+/* Rows of 16-bit integers, less their mean and over their deviation, with ten bits after the point. The definition
+ * truncates the variance to an integer, and rounds the quotient twice: first at `finer` times its precision. */
+static tg_view standardize(tg_builder *builder, const tg_view *raw)
+{
+    const int64_t count = tg_max(raw->info.shape[1], 1), share = (1 << 20) / count;
+    tg_map_builder map = {.builder = builder};
+    int32_t value = tg_map_load(&map, raw, TG_S32);
+    const tg_view squares = store_new(&map, tg_map_binary(&map, TG_MAP_MULTIPLY, value, value), raw, TG_S32);
+    const tg_view total = sum_rows(builder, raw), energy = sum_rows(builder, &squares);
+
+    value = tg_map_with(&map, TG_MAP_MULTIPLY, tg_map_load(&map, &total, TG_S64), 0x1p10);
+    const tg_view mean = store_new(&map, tg_map_with(&map, TG_MAP_DIVIDE, value, (double)count), &total, TG_S32);
+
+    value = tg_map_load(&map, &mean, TG_S64);
+    value = tg_map_binary(&map, TG_MAP_MULTIPLY, value, value);
+    const int32_t mean_square = tg_map_with(&map, TG_MAP_MULTIPLY, tg_map_load(&map, &energy, TG_S64), (double)share);
+    value = tg_map_with(&map, TG_MAP_SHIFT_RIGHT, tg_map_binary(&map, TG_MAP_SUBTRACT, mean_square, value), 20);
+    value = tg_map_convert(&map, tg_map_with(&map, TG_MAP_MAX, value, 1), TG_F32);
+    const tg_view variance = store_new(&map, value, &total, TG_F32);
+
+    value = tg_map_unary(&map, TG_MAP_SQRT, tg_map_scale(&map, load(&map, &variance), 0x1p-5F));
+    const tg_view finer = store_new(&map, power_below(&map, tg_map_convert(&map, value, TG_S32)), &total, TG_S32);
+
+    value = tg_map_scale(&map, load(&map, raw), 0x1p10F);
+    value = scaled_product(&map, tg_map_binary(&map, TG_MAP_SUBTRACT, value, load(&map, &mean)), &finer, 1);
+    value = tg_map_binary(&map, TG_MAP_DIVIDE, value, tg_map_unary(&map, TG_MAP_SQRT, load(&map, &variance)));
+    value = tg_map_unary(&map, TG_MAP_ROUND, value);
+    value = round_away(&map, tg_map_binary(&map, TG_MAP_DIVIDE, value, load(&map, &finer)), 1);
+    return store_new(&map, value, raw, TG_F32);
+}
+
+/* Ends the map in the gate's own 16 bits, normalizes those, and goes on in a new map to the value in Q3.12 after the
+ * gate's weights and bias. */
+static int32_t normalize(const tg_layer *layer, tg_map_builder *map, int32_t sum, int32_t place)
 {
     tg_builder *builder = layer->builder;
-    tg_view raw = tg_build_units(layer, TG_S16);
-    tg_map_store(map, tg_map_scale(map, sum, 1 / scale), TG_UNBOUNDED, &raw);
-    raw.info.quant.scale = 1;
-    const tg_tensor_info real = tg_retyped(&raw.info, TG_F32);
-    const tg_normalize_step step = {.function = TG_NORMALIZE_LAYER, .epsilon = 0x1p-20F};
-    const tg_view normalized = tg_build_normalize(builder, &raw, 1U << 1, step, NULL, NULL, &real);
-
-    *map = (tg_map_builder){.builder = builder};
+    const tg_view raw = store_new(map, sum, &layer->cell, TG_S16), normalized = standardize(builder, &raw);
     const tg_view weights = tg_gate_part(layer, &layer->norm_weights, place),
                   scales = tg_build_filled(builder, &weights.info, 1);
-    int32_t value = tg_map_unary(map, TG_MAP_ROUND, tg_map_scale(map, load(map, &normalized), 0x1p10F));
-    value = scaled_product(map, value, &weights, 1);
+    int32_t value = scaled_product(map, load(map, &normalized), &weights, 1);
     if (tg_view_is_present(&layer->bias))
         value = tg_map_binary(map, TG_MAP_ADD, value, load_gate(layer, map, &layer->bias, place));
-    value = tg_map_unary(map, TG_MAP_ROUND, tg_map_scale(map, value, 0x1p-10F));
-    return tg_map_binary(map, TG_MAP_MULTIPLY, value, tg_map_load_real(map, &scales));
+    value = tg_map_binary(map, TG_MAP_MULTIPLY, round_away(map, value, 0x1p-10F), tg_map_load_real(map, &scales));
+
+    /* The definition rounds twice, after the multiplier's mantissa and after its exponent, which is small here. */
+    const float power = ldexpf(1, (int)tg_clamp(ilogbf(tg_scale_at(&weights.info, 0)) + 13, -31, 0));
+    return round_away(map, round_away(map, value, 0x1p12F / power), power);
 }
 
 /* `sums` are the real products of the input and of the state. */
@@ -189,16 +249,20 @@ static tg_view build_gate(const tg_layer *layer, const tg_lstm_tables *tables, c
     const int32_t place = tg_lstm_gate_place(p->gates, gate);
     if (place < 0)
         return (tg_view){0};
+    const bool normalizes = tg_view_is_present(&layer->norm_weights);
+    const float step = normalizes ? p->gate_scales[gate] : 0x1p-12F;
     tg_map_builder map = {.builder = layer->builder};
-    int32_t sum = load_gate(layer, &map, &sums[0], place);
-    sum = tg_map_binary(&map, TG_MAP_ADD, sum, load_gate(layer, &map, &sums[1], place));
+    int32_t sum = in_steps(&map, load_gate(layer, &map, &sums[0], place), step);
+    sum = tg_map_binary(&map, TG_MAP_ADD, sum, in_steps(&map, load_gate(layer, &map, &sums[1], place), step));
     const tg_view peephole = tg_lstm_peephole(layer, gate);
-    if (tg_view_is_present(&peephole))
-        sum = tg_map_binary(&map, TG_MAP_ADD, sum,
-                            scaled_product(&map, tg_map_load_real(&map, &peephole), &layer->cell, tables->cell_scale));
-    if (tg_view_is_present(&layer->norm_weights))
-        sum = normalize(layer, &map, sum, p->gate_scales[gate], place);
-    sum = tg_map_scale(&map, tg_map_clamp(&map, sum, tg_clip_bounds(layer->gate_clip)), 0x1p12F);
+    if (tg_view_is_present(&peephole)) {
+        const int32_t peeped =
+            scaled_product(&map, tg_map_load_real(&map, &peephole), &layer->cell, tables->cell_scale);
+        sum = tg_map_binary(&map, TG_MAP_ADD, sum, in_steps(&map, peeped, step));
+    }
+    if (normalizes)
+        sum = normalize(layer, &map, sum, place);
+    sum = tg_map_clamp(&map, sum, tg_clip_bounds(layer->gate_clip * 0x1p12F));
 
     const tg_view index = tg_build_units(layer, TG_S32);
     tg_map_store(&map, sum, int16_range, &index);

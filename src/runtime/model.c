@@ -203,7 +203,10 @@ static tg_status fill_from_file(tg_model *model, const void *argument, tg_error 
     const void *bytes;
     TG_TRY(tg_read_file(&model->region, path, &bytes, &module->size, error));
     module->bytes = bytes;
-    return tg_module_read(module, error);
+    const tg_status status = tg_module_read(module, error);
+    if (status != TG_OK)
+        tg_error_prefix(error, "%s", slash ? slash + 1 : path);
+    return status;
 }
 
 tg_status tg_model_load(tg_context *context, const char *path, const tg_model_options *options, tg_model **model,

@@ -214,8 +214,13 @@ def lstm_16_bit(case: Case) -> dict[str, Tensor]:
 
 
 def svdf(case: Case) -> dict[str, Tensor]:
-    output, state = case.run("svdf", rank=case["rank"], activation=gate_function(case), outputs=2)
-    return {"output": output, "state": state}
+    """Android moves the state on after a step and not before it, which leaves each filter's last place free."""
+    *operands, state = case.operands("input", "feature_weights", "time_weights", "bias", "state")
+    filters = state.array.reshape(-1, case.inputs["time_weights"].shape[1])
+    before = replace(state, array=np.roll(filters, 1, -1).reshape(state.shape))
+    output, after = case.run("svdf", *operands, before, rank=case["rank"], activation=gate_function(case), outputs=2)
+    moved = np.pad(after.array.reshape(filters.shape)[:, 1:], [(0, 0), (0, 1)])
+    return {"output": output, "state": Tensor(moved.reshape(state.shape))}
 
 
 def regions(name: str, *attributes: str) -> Callable[[Case], Any]:

@@ -82,7 +82,7 @@ def unsupported_model():
     ("content", "words"),
     [
         (CLASSIFIER.read_bytes()[:10000], ["cut short"]),
-        (b"This is a shopping list.\n" * 10, ["neither", ".tflite", ".onnx"]),
+        (b"This is a shopping list.\n" * 10, ["neither TFLite nor ONNX"]),
         (unsupported_model(), ["unsupported", "Enchant", "Bewitch"]),
     ],
     ids=["cut short", "no model", "unsupported"],

@@ -87,7 +87,7 @@ def test_exif_turns_a_photo_upright(seen, kind, orientation):
     np.testing.assert_allclose(seen(content)[0], expected, atol=1)
 
 
-@pytest.mark.parametrize("size", [(10, 12), (80, 50)])
+@pytest.mark.parametrize("size", [(10, 12), (80, 50), (27, 17), (30, 16), (39, 23)])
 def test_an_image_is_stretched_to_the_input(seen, size):
     expected = np.asarray(photo().resize(size, Image.Resampling.BILINEAR), int)
     np.testing.assert_allclose(seen(encode(photo(), "PNG"), shape=expected[None].shape)[0], expected, atol=3)

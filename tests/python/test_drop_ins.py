@@ -19,7 +19,7 @@ def assert_same(ours, theirs):
     elif isinstance(theirs, list | tuple):
         for own, other in zip(ours, theirs, strict=True):
             assert_same(own, other)
-    elif isinstance(theirs, np.ndarray):
+    elif isinstance(theirs, np.ndarray | np.generic):
         allowed = 1e-4 * np.abs(theirs).max(initial=0) + 1e-6 if theirs.dtype.kind == "f" else 0
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
         np.testing.assert_allclose(ours.astype(float), theirs.astype(float), rtol=0, atol=allowed)

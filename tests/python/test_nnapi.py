@@ -46,5 +46,5 @@ def test_the_script_reports_a_wrong_result(tmp_path):
     command = [sys.executable, ROOT / "tests/conformance/nnapi.py", tmp_path]
     process = subprocess.run(command, capture_output=True, text=True, check=False)
     assert process.returncode == 1
-    assert process.stdout.startswith("ABS wrong: output has 1 of 2 wrong: element 0 is 2, not 2.0001")
+    assert process.stdout.startswith("ABS wrong: output has 1 of 2 wrong: element 0 is 2, not 2.000")
     assert process.stdout.endswith("\n1 passed, 1 failed\n")

@@ -109,7 +109,7 @@ def test_8_bit_weights_serve_a_float_input():
 
 def test_rules():
     x, weights, recurrent = (np.zeros(shape, np.float32) for shape in [(2, 5, 3), (16, 3), (16, 4)])
-    with pytest.raises(Error, match="do not hold 3 gates for each of 1 directions"):
+    with pytest.raises(Error, match="not 15 rows of 5 for each of 1 directions"):
         ops.gru(x, weights, recurrent)
     with pytest.raises(Error, match=r"has shape \[3, 4\], not \[2, 4\]"):
         ops.lstm(x, weights, recurrent, None, np.zeros((3, 4), np.float32))

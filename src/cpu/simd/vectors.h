@@ -7,10 +7,17 @@
 #include <stdint.h>
 #include <string.h>
 
+/* TG_COMPACT_KERNELS is for the sanitizers, which take minutes to instrument kernels that are inlined and unrolled. */
+#ifdef TG_COMPACT_KERNELS
+#define TG_INLINE static inline
+#else
 #define TG_INLINE static inline __attribute__((always_inline))
+#endif
 
 /* Unrolls the next loop, whose count must be known, so that the arrays it indexes can live in registers. */
-#ifdef __clang__
+#ifdef TG_COMPACT_KERNELS
+#define TG_UNROLL
+#elif defined(__clang__)
 #define TG_UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define TG_UNROLL _Pragma("GCC unroll 32")
