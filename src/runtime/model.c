@@ -205,7 +205,7 @@ static tg_status fill_from_file(tg_model *model, const void *argument, tg_error 
     module->bytes = bytes;
     const tg_status status = tg_module_read(module, error);
     if (status != TG_OK)
-        tg_error_prefix(error, "%s", slash ? slash + 1 : path);
+        tg_error_prefix(error, "%s", basename(path));
     return status;
 }
 
