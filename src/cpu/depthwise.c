@@ -5,6 +5,7 @@
 
 enum {
     MOST_GROUP_STRIPS = 24, /* of a group of several pixels, whose weights should stay in the first cache */
+    MOST_IDLE_PIXELS = 4,   /* gathering is slower than leaving lanes idle, unless a vector holds more pixels */
     PART_CHANNELS = 64,
 };
 
@@ -30,14 +31,19 @@ static void choose_loop(tg_depthwise *plan)
     plan->dilation = y->stride == 1 ? 1 : y->dilation;
     plan->layers = loops->depth == 4 ? layers_of(&plan->step->operands[TG_CONV_WEIGHTS].info) : 1;
 
+    const int64_t last_row =
+        (tg_step_output(plan->step)->info.shape[1] - 1) * y->stride + (int64_t)(y->size - 1) * y->dilation - y->before;
+    const int64_t padding = tg_max(y->before, last_row + 1 - plan->step->operands[TG_CONV_INPUT].info.shape[1]);
     if (y->size == plan->window_width && (y->size == 3 || y->size == 5 || y->size == 7) && y->stride <= 2 &&
-        plan->dilation == 1 && plan->layers <= 2 && plan->from_stride[3] == plan->to_stride[3])
-        plan->loop = loops->sliding[y->size / 2 - 1][y->stride - 1];
-    plan->sliding = plan->loop != NULL;
-    if (!plan->sliding)
+        plan->dilation == 1 && padding <= (int64_t)y->size / 2 * y->dilation && plan->layers <= 2 &&
+        plan->from_stride[3] == plan->to_stride[3])
+        plan->loop = loops->square[y->size / 2 - 1][y->stride - 1];
+    plan->square = plan->loop != NULL;
+    if (!plan->square)
         plan->loop = loops->any;
-    plan->terms = plan->sliding ? tg_sliding_terms(y->size, loops->depth)
-                                : tg_divide_up((int64_t)y->size * plan->window_width, loops->depth);
+    plan->longest_strip = plan->square ? loops->longest_strip : TG_LONGEST_STRIP;
+    plan->terms = plan->square ? tg_square_terms(y->size, loops->depth)
+                               : tg_divide_up((int64_t)y->size * plan->window_width, loops->depth);
     const int64_t vectors = loops->depth == 1 ? 1 + plan->terms : TG_STRIP_TERMS + 4 * plan->terms * plan->layers;
     plan->strip_size = vectors * loops->vector_bytes;
 }
@@ -53,39 +59,76 @@ static double row_cost(const tg_depthwise *plan, int64_t pixels)
     return (double)count * misaligned + gathers + 0.3 * (double)strips;
 }
 
-static void choose_groups(tg_depthwise *plan)
+static int64_t cheapest_group(const tg_depthwise *plan)
 {
     const int64_t *shape = tg_step_output(plan->step)->info.shape, channels = shape[3];
-    const int64_t from_pixel = plan->from_stride[2] * plan->step->conv.window.x.stride;
-    const bool dense_input = from_pixel == channels * plan->from_stride[3];
-    const bool dense_output = plan->to_stride[2] == channels * plan->to_stride[3];
-
-    plan->pixels = tg_clamp(plan->lanes / channels, 1, shape[2]);
-    if (dense_input && dense_output && shape[2] * channels >= plan->lanes) {
-        plan->pixels = tg_divide_up(plan->lanes, channels);
-        const int64_t most = tg_min(shape[2], MOST_GROUP_STRIPS * plan->lanes / channels);
-        for (int64_t pixels = plan->pixels + 1; pixels <= most && plan->pixels * channels % plan->lanes; pixels++)
-            if (row_cost(plan, pixels) < row_cost(plan, plan->pixels))
-                plan->pixels = pixels;
-    }
-
-    const int64_t elements = plan->pixels * channels;
-    plan->strips = tg_divide_up(elements, plan->lanes);
-    plan->last_offset = tg_max(elements - plan->lanes, 0) * plan->from_stride[3];
-    plan->from_group = plan->pixels * from_pixel;
-    plan->to_group = plan->pixels * plan->to_stride[2];
-    plan->flat_input = elements >= plan->lanes && (plan->pixels == 1 || dense_input);
-    plan->flat_output = elements >= plan->lanes && (plan->pixels == 1 || dense_output);
-
-    /* The last part takes what is over, so that strips that overlap stay on one thread. */
-    plan->part_strips = PART_CHANNELS / plan->lanes;
-    plan->parts = plan->pixels == 1 ? tg_max(channels / PART_CHANNELS, 1) : 1;
+    const int64_t most = tg_min(shape[2], MOST_GROUP_STRIPS * plan->lanes / channels);
+    int64_t best = tg_divide_up(plan->lanes, channels);
+    for (int64_t pixels = best + 1; pixels <= most && best * channels % plan->lanes; pixels++)
+        if (row_cost(plan, pixels) < row_cost(plan, best))
+            best = pixels;
+    return best;
 }
 
 /* The first output whose tap reads input `position` or a later one. */
 static int64_t first_to_reach(const tg_window_axis *axis, int64_t tap, int64_t position)
 {
     return tg_divide_up(tg_max(position + axis->before - tap * axis->dilation, 0), axis->stride);
+}
+
+/* Whether a tap of `pixels` outputs is every other pixel of two vectors. */
+static bool alternates(const tg_depthwise *plan)
+{
+    const tg_depthwise_loops *loops = plan->loops;
+    return loops->alternate && plan->loop == loops->square[0][1] && plan->step->conv.window.x.stride == 2 &&
+           plan->from_stride[2] >= loops->narrowest_alternate &&
+           plan->pixels * plan->from_stride[2] == loops->vector_bytes;
+}
+
+/* A pixel that is narrower than a vector can still be a strip, if the lanes that are over fall on later pixels of the
+ * same row: those are written afterwards. This is how many pixels have such room. */
+static int64_t pixels_with_room(const tg_depthwise *plan)
+{
+    const tg_window_axis *x = &plan->step->conv.window.x;
+    const int64_t *shape = tg_step_output(plan->step)->info.shape, over = tg_divide_up(plan->lanes, shape[3]) - 1;
+    const int64_t width = plan->step->operands[TG_CONV_INPUT].info.shape[2];
+    return tg_min(shape[2] - over, first_to_reach(x, x->size - 1, width - over));
+}
+
+static void choose_groups(tg_depthwise *plan)
+{
+    const int64_t *shape = tg_step_output(plan->step)->info.shape, channels = shape[3];
+    const int32_t stride = plan->step->conv.window.x.stride;
+    const bool dense_input = plan->from_stride[2] == channels * plan->from_stride[3];
+    const bool dense_output = plan->to_stride[2] == channels * plan->to_stride[3];
+
+    plan->pixels = tg_clamp(plan->lanes / channels, 1, shape[2]);
+    plan->group_loop = plan->loop;
+    plan->in_place_end = shape[2];
+    if (dense_input && dense_output && stride == 1 && shape[2] * channels >= plan->lanes) {
+        plan->pixels = cheapest_group(plan);
+    } else if (channels < plan->lanes) {
+        plan->in_place_end = 0;
+        if (dense_input && dense_output && alternates(plan)) {
+            plan->group_loop = plan->loops->alternate;
+            plan->in_place_end = shape[2];
+        } else if (dense_input && dense_output && stride > 1 && plan->pixels <= MOST_IDLE_PIXELS) {
+            plan->pixels = 1;
+            plan->in_place_end = pixels_with_room(plan);
+        }
+    }
+
+    const int64_t elements = plan->pixels * channels;
+    plan->strips = tg_divide_up(elements, plan->lanes);
+    plan->last_offset = tg_max(elements - plan->lanes, 0) * plan->from_stride[3];
+    plan->from_group = plan->pixels * stride * plan->from_stride[2];
+    plan->to_group = plan->pixels * plan->to_stride[2];
+    plan->flat_input = elements >= plan->lanes && (plan->pixels == 1 || (dense_input && stride == 1));
+    plan->flat_output = elements >= plan->lanes && (plan->pixels == 1 || dense_output);
+
+    /* The last part takes what is over, so that strips that overlap stay on one thread. */
+    plan->part_strips = PART_CHANNELS / plan->lanes;
+    plan->parts = plan->pixels == 1 ? tg_max(channels / PART_CHANNELS, 1) : 1;
 }
 
 /* Returns the size of it all. */
@@ -112,7 +155,7 @@ static const char *name_of(const tg_depthwise *plan)
         {"depthwise_f32", "depthwise_f32_3x3", "depthwise_f32_5x5", "depthwise_f32_7x7"},
         {"depthwise_q8", "depthwise_q8_3x3", "depthwise_q8_5x5", "depthwise_q8_7x7"},
     };
-    return names[plan->loops->depth > 1][plan->sliding ? plan->window_width / 2 : 0];
+    return names[plan->loops->depth > 1][plan->square ? plan->window_width / 2 : 0];
 }
 
 tg_status tg_plan_depthwise(const tg_depthwise_loops *loops, const tg_cpu_request *request, tg_cpu_kernel *kernel,

@@ -25,15 +25,15 @@ enum {
     TG_STRIP_TERMS = 9,
 };
 
-/* The loops for square windows slide down a strip, and interleave each input row once for all the outputs that read
- * it. These are the terms in each row of their window. If that leaves one tap over, the last column is interleaved
- * vertically instead: its terms follow the rest, and end at rows 0, `depth`, 2 * `depth` and so on. */
+/* The terms in each row of a square window. If those leave one tap over, the last column is interleaved vertically
+ * instead: its terms follow the rest, and end at rows 0, `depth`, 2 * `depth` and so on. If they leave one place over,
+ * the middle tap fills it again. That is where a ninth bit is most often needed, and so it needs no second layer. */
 static inline int32_t tg_terms_across(int32_t size, int32_t depth)
 {
     return size % depth == 1 ? size / depth : (size + depth - 1) / depth;
 }
 
-static inline int32_t tg_sliding_terms(int32_t size, int32_t depth)
+static inline int32_t tg_square_terms(int32_t size, int32_t depth)
 {
     return size * tg_terms_across(size, depth) + (size % depth == 1 ? size / depth + 1 : 0);
 }
@@ -63,39 +63,52 @@ typedef void tg_strip_loop(const tg_strip_run *run);
 /* One target's loops for floats or for bytes. */
 typedef struct tg_depthwise_loops {
     int32_t vector_bytes;
-    int32_t depth;                /* the taps in a term */
-    tg_strip_loop *any;           /* any window and output type; its terms take the taps in row-major order */
-    tg_strip_loop *sliding[3][2]; /* 3x3, 5x5 and 7x7 with strides 1 and 2, to the input's own width; or NULL */
+    int32_t depth;      /* the taps in a term */
+    tg_strip_loop *any; /* any window and output type; its terms take the taps in row-major order */
+
+    /* For 3x3, 5x5 and 7x7 windows with vertical strides 1 and 2, or NULL. They need an output as wide as the input,
+     * at most two layers, and at most half a window of padding above and below. */
+    tg_strip_loop *square[3][2];
+    int32_t longest_strip; /* in output rows */
+
+    /* Like square[0][1], but its columns take every other pixel, of a size that is a power of two. May be NULL. */
+    tg_strip_loop *alternate;
+    int32_t narrowest_alternate;
 } tg_depthwise_loops;
 
 typedef struct tg_depthwise {
-    /* For the loops. Vertical stride and dilation count the rows of a column. */
-    tg_cpu_output output;
-    uint8_t padding[TG_WIDEST_VECTOR];
-    int32_t window_height, window_width, stride, dilation;
-    int64_t terms;
-    int64_t strip_size;           /* of its packed weights */
-    int64_t last_offset;          /* of a group's last strip, in bytes of input */
-    int64_t from_group, to_group; /* the bytes from one group to the next */
-
-    /* For packing. */
     const tg_step *step;
     const tg_depthwise_loops *loops;
-    bool sliding;
-    int32_t layers;         /* the most that the weights' type and zero points allow for */
-    int64_t lanes;          /* the elements in a strip */
-    int64_t pixels, strips; /* of a group */
-
-    /* For cutting a call into runs. */
-    tg_strip_loop *loop;
     const char *weights; /* NULL if they are packed on each call */
-    int64_t from_stride[4], to_stride[4];
-    int64_t phases;               /* a strip's outputs are this many rows apart, which cancels a vertical dilation */
-    tg_span *inside;              /* for each column, the output pixels where it is not padding */
+    tg_cpu_output output;
+    uint8_t padding[2 * TG_WIDEST_VECTOR];
+    int64_t from_stride[4], to_stride[4]; /* in bytes */
+
+    /* The window. A strip's outputs are `phases` rows apart, and so are the rows of its columns. That cancels a
+     * vertical dilation. */
+    int32_t window_height, window_width, stride, dilation;
+    int64_t phases;
+    tg_span *inside; /* for each column, the output pixels where it is not padding */
+
+    /* The loop and its weights. */
+    tg_strip_loop *loop;
+    bool square;
+    int32_t layers; /* the most that the weights' type and zero points allow for */
+    int64_t terms, strip_size, longest_strip;
+
+    /* The groups. */
+    int64_t lanes;                /* the elements in a strip */
+    int64_t pixels, strips;       /* of a group */
+    int64_t last_offset;          /* of its last strip, in bytes of input */
+    int64_t from_group, to_group; /* the bytes from one group to the next */
     bool flat_input, flat_output; /* whether a strip's elements are adjacent there, and fill a vector */
+    tg_strip_loop *group_loop;    /* for whole groups in place... */
+    int64_t in_place_end;         /* ...that end by this pixel */
     int64_t parts, part_strips;
-    int64_t column_size;                                                  /* of one that has to be gathered */
-    int64_t taps_offset, gathered_offset, results_offset, weights_offset; /* in the scratch memory */
+
+    /* The scratch memory, which starts with the columns. */
+    int64_t taps_offset, results_offset, gathered_offset, weights_offset;
+    int64_t column_size; /* of one that is gathered */
 } tg_depthwise;
 
 /* The element of its group that a strip starts at. */

@@ -12,7 +12,7 @@ typedef struct packer {
     const void *weights, *bias;
     int64_t channel;
     char *strip, *lane;           /* the strip's weights, and the lane's place in their first vector */
-    uint8_t places[TAPS_AT_ONCE]; /* for a sliding loop, each tap's term times the depth plus its place in that term */
+    uint8_t places[TAPS_AT_ONCE]; /* for a square window, each tap's term times the depth plus its place in that term */
 } packer;
 
 static void find_places(packer *state)
@@ -55,14 +55,19 @@ static void pack_floats(const packer *state)
     }
 }
 
-/* Spreads a weight over as many layers of bytes as it needs. */
-static void put_layers(const packer *state, char *to, int64_t weight)
+/* Spreads a weight over as many layers of bytes as it needs, after the place two further on if that is its own too. */
+static void put_layers(const packer *state, char *to, int64_t weight, bool twice)
 {
     const tg_depthwise *plan = state->plan;
     int32_t *most = (int32_t *)state->strip;
+    if (twice) {
+        const int8_t part = (int8_t)tg_clamp(weight, INT8_MIN, INT8_MAX);
+        to[2] = (char)part;
+        weight -= part;
+    }
     for (int32_t layers = 1; weight; layers++, to += 4 * plan->terms * plan->loops->vector_bytes) {
         const int8_t part = (int8_t)tg_clamp(weight, INT8_MIN, INT8_MAX);
-        memcpy(to, &part, 1);
+        *to = (char)part;
         weight -= part;
         *most = (int32_t)tg_max(*most, layers);
     }
@@ -81,7 +86,7 @@ static void pack_bytes(const packer *state)
         const tg_weight_run run = taps_from(state, tap);
         tg_read_centred_weights(&run, values);
         for (int64_t i = 0; i < run.count; i++, tap++) {
-            const int64_t byte = (plan->sliding ? state->places[tap] : tap) << pairs;
+            const int64_t byte = (plan->square ? state->places[tap] : tap) << pairs;
             char *to = terms + (byte & ~3) * vector + (byte & 3);
             sum += (uint32_t)values[i];
             if (pairs)
@@ -89,7 +94,7 @@ static void pack_bytes(const packer *state)
             else if (values[i] == (int8_t)values[i])
                 *to = (char)values[i];
             else
-                put_layers(state, to, values[i]);
+                put_layers(state, to, values[i], plan->square && plan->window_width == 3 && tap % 3 == 1);
         }
     }
     const uint32_t start = (uint32_t)tg_integer_bias(&step->operands[TG_CONV_BIAS], state->bias, state->channel) -
@@ -103,7 +108,7 @@ void tg_pack_depthwise(const tg_depthwise *plan, const void *weights, const void
 {
     const int64_t channels = tg_step_output(plan->step)->info.shape[3];
     packer state = {.plan = plan, .weights = weights, .bias = bias};
-    if (plan->sliding)
+    if (plan->square)
         find_places(&state);
     for (int64_t strip = strips.begin; strip < strips.end; strip++) {
         state.strip = memset(to + strip * plan->strip_size, 0, (size_t)plan->strip_size);
@@ -137,7 +142,7 @@ static uint64_t format_of(const tg_depthwise *plan, const void *bias)
                         (uint64_t)plan->lanes,
                         (uint64_t)plan->loops->depth,
                         (uint64_t)plan->pixels,
-                        plan->sliding};
+                        plan->square};
     const tg_view *view = &step->operands[TG_CONV_BIAS];
     if (bias) {
         const tg_span extent = tg_view_extent(view);

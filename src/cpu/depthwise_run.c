@@ -192,12 +192,12 @@ static void sweep_across(sweep *state)
     const tg_depthwise *plan = state->run.plan;
     const int64_t *shape = tg_step_output(plan->step)->info.shape;
     for (int64_t x = 0; x < shape[2];) {
-        const int64_t alike = plan->flat_input && plan->flat_output ? next_change(plan, x) - x : 0;
+        const int64_t alike = tg_min(next_change(plan, x), plan->in_place_end) - x;
         if (alike >= plan->pixels) {
             aim(state, x, x);
             state->run.groups = alike / plan->pixels;
             state->run.strips = state->strips;
-            plan->loop(&state->run);
+            plan->group_loop(&state->run);
             x += state->run.groups * plan->pixels;
         } else {
             /* The last group steps back to end with the row. */
@@ -254,7 +254,7 @@ tg_status tg_run_depthwise(const void *state, const tg_cpu_call *call)
     const int64_t height = tg_step_output(step)->info.shape[1];
     for (int64_t row = call->rows.begin, count; row < call->rows.end; row += count) {
         const int64_t image = row / height, y = row % height, left = tg_min(call->rows.end - row, height - y);
-        count = tg_divide_up(left, tg_divide_up(left, TG_LONGEST_STRIP * plan->phases));
+        count = tg_divide_up(left, tg_divide_up(left, plan->longest_strip * plan->phases));
         for (int64_t phase = 0; phase < tg_min(plan->phases, count); phase++)
             sweep_rows(&rows, call, image, y + phase, tg_divide_up(count - phase, plan->phases));
     }

@@ -108,7 +108,7 @@ static void test_any_window(void **state)
 static void test_square_windows(void **state)
 {
     (void)state;
-    static const int64_t channels[] = {1, 3, 8, 16, 24, 32, 40, 64, 72, 88, 144};
+    static const int64_t channels[] = {1, 4, 8, 16, 24, 32, 42, 64, 72, 88, 144};
     static const char *const float_kernels[] = {"depthwise_f32_3x3", "depthwise_f32_5x5", "depthwise_f32_7x7"};
     for (uint64_t seed = 0; seed < 264; seed++) {
         trial *t = trial_begin(seed);
@@ -124,9 +124,29 @@ static void test_square_windows(void **state)
         spec.window.y.before -= random_one_in(random, 3);
         spec.window.x.before -= random_one_in(random, 3);
         spec.output_layout = random_one_in(random, 5) ? PADDED : DENSE;
-        if (info.type == TG_F32 && (size < 7 || stride == 1))
+        if (info.type == TG_F32 && (size < 7 || stride == 1) && shape[1] > dilation)
             t->kernel = float_kernels[size / 2 - 1];
         add_layer(t, &spec, trial_tensor(t, TG_BUFFER_INPUT, info, random_one_in(random, 5) ? PADDED : DENSE));
+        trial_finish(t);
+    }
+}
+
+/* Strided pixels that are narrower than a vector have loops and limits of their own. */
+static void test_narrow_strides(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 96; seed++) {
+        trial *t = trial_begin(seed);
+        random_state *random = &t->random;
+        const int64_t channels = seed % 3 ? 4 << seed % 4 : random_between(random, 2, 63);
+        int64_t shape[4] = {1, random_between(random, 1, 9), 0, channels};
+        shape[2] = random_between(random, 1, 2 + 600 / channels);
+        const tg_tensor_info info = trial_info(t, seed % 5 ? TG_U8 : TG_F32, 4, shape);
+        layer spec = any_layer(t, info.type);
+        spec.window.y = spec.window.x = same_padding(3, 2, 1);
+        spec.window.x.before = (int32_t)random_between(random, 0, 2);
+        spec.window.x.after = (int32_t)random_between(random, 0, 2);
+        add_layer(t, &spec, trial_tensor(t, TG_BUFFER_INPUT, info, DENSE));
         trial_finish(t);
     }
 }
@@ -178,6 +198,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_any_window),
         cmocka_unit_test(test_square_windows),
+        cmocka_unit_test(test_narrow_strides),
         cmocka_unit_test(test_chains),
         cmocka_unit_test(test_one_tensor_of_weights_in_several_steps),
     };

@@ -3,7 +3,7 @@
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/output.h"
 
-enum { DEPTH = 1, WIDTH = 1, STARTS = 0, FACTORS = 0, TERMS = 1 };
+enum { DEPTH = 1, WIDTH = 1, STARTS = 0, TERMS = 1 };
 
 TG_INLINE vb word_of(const vb *taps, int n)
 {
@@ -21,31 +21,99 @@ TG_INLINE int32_t layers_of(const char *weights)
     return 1;
 }
 
-typedef tg_cpu_output finisher;
-
-TG_INLINE finisher finisher_of(const tg_cpu_output *output)
+TG_INLINE void store_any(const tg_cpu_output *output, char *to, const vi *sums, const char *weights)
 {
-    return *output;
-}
-
-TG_INLINE vi finish(vi sums, vb factors)
-{
-    (void)factors;
-    return sums;
-}
-
-TG_INLINE void store_strip(const finisher *output, char *to, const vi *sums)
-{
+    (void)weights;
     vf_store(to, finish_floats(output, (vf)*sums));
 }
 
-TG_INLINE void store_any(const finisher *output, char *to, const vi *sums, const char *weights)
+#include "cpu/kernels/depthwise.h"
+
+/* For the usual heights of window, the sums of a whole strip stay in registers while it takes one column after another.
+ * That gives the multipliers as many independent chains as they need, and padding costs nothing. */
+enum { TALLEST_WINDOW = 7, LONGEST_STRIP = 8 };
+
+/* Constants. */
+typedef struct tile {
+    int height, stride, rows;
+} tile;
+
+/* `real` are the input rows of the tile that are not padding. */
+TG_INLINE void add_column(tile shape, vf *sums, const char *weights, int64_t row_size, const char *from, int64_t stride,
+                          tg_span real)
 {
-    (void)weights;
-    store_strip(output, to, sums);
+    const int inputs = (shape.rows - 1) * shape.stride + shape.height;
+    vf taps[TALLEST_WINDOW];
+    TG_UNROLL
+    for (int y = 0; y < shape.height; y++)
+        taps[y] = vf_load(weights + y * row_size);
+    TG_UNROLL
+    for (int input = 0; input < inputs; input++) {
+        if (input < shape.height / 2 && input < real.begin)
+            continue;
+        if (input >= inputs - shape.height / 2 && input >= real.end)
+            return;
+        vf value = vf_load(from);
+        TG_IN_ORDER(value);
+        from += stride;
+        TG_UNROLL
+        for (int y = shape.height - 1; y >= 0; y--)
+            if (input >= y && (input - y) % shape.stride == 0 && (input - y) / shape.stride < shape.rows)
+                sums[(input - y) / shape.stride] = vf_muladd(value, taps[y], sums[(input - y) / shape.stride]);
+    }
 }
 
-#include "cpu/kernels/depthwise.h"
+/* Apart from the tiles, which it would make half as large again. */
+static __attribute__((noinline)) void apply_hard_swish(char *to, int64_t stride, int rows)
+{
+    for (; rows > 0; rows--, to += stride)
+        vf_store(to, lane_hard_swish(vf_load(to)));
+}
+
+TG_INLINE void run_tiles(const tg_strip_run *run, tile shape)
+{
+    const tg_depthwise *plan = run->plan;
+    const tg_span real = {-run->top, run->height - run->top};
+    const tg_strip_column *end = run->columns + shape.height;
+    FOR_EACH_STRIP(strip, run)
+    {
+        vf sums[LONGEST_STRIP];
+        TG_UNROLL
+        for (int y = 0; y < shape.rows; y++)
+            sums[y] = vf_load(strip.weights);
+        const char *weights = strip.weights;
+        for (const tg_strip_column *column = run->columns; column < end; column++) {
+            weights += TG_VECTOR_BYTES;
+            if (column->first != (const char *)plan->padding)
+                add_column(shape, sums, weights, shape.height * TG_VECTOR_BYTES,
+                           column->first + (strip.offset & column->mask), column->stride, real);
+        }
+
+        const vf low = vf_splat(plan->output.bounds.min), high = vf_splat(plan->output.bounds.max);
+        const int64_t stride = run->to_stride;
+        char *to = strip.to;
+        TG_UNROLL
+        for (int y = 0; y < shape.rows; y++, to += stride)
+            vf_store(to, vf_clamp(sums[y], low, high));
+        if (__builtin_expect(plan->output.hard_swish, 0))
+            apply_hard_swish(strip.to, stride, shape.rows);
+    }
+}
+
+#define DEFINE_SQUARE_WINDOW(name, size, stride)                 \
+    static void name(const tg_strip_run *run)                    \
+    {                                                            \
+        switch (run->rows) {                                     \
+        case 1: run_tiles(run, (tile){size, stride, 1}); break;  \
+        case 2: run_tiles(run, (tile){size, stride, 2}); break;  \
+        case 3: run_tiles(run, (tile){size, stride, 3}); break;  \
+        case 4: run_tiles(run, (tile){size, stride, 4}); break;  \
+        case 5: run_tiles(run, (tile){size, stride, 5}); break;  \
+        case 6: run_tiles(run, (tile){size, stride, 6}); break;  \
+        case 7: run_tiles(run, (tile){size, stride, 7}); break;  \
+        default: run_tiles(run, (tile){size, stride, 8}); break; \
+        }                                                        \
+    }
 
 DEFINE_SQUARE_WINDOW(window_3x3, 3, 1)
 DEFINE_SQUARE_WINDOW(window_3x3_stride_2, 3, 2)
@@ -58,8 +126,9 @@ tg_status TG_PER_UNIT(tg_prepare_depthwise_f32)(const tg_cpu_request *request, t
     static const tg_depthwise_loops loops = {
         .vector_bytes = TG_VECTOR_BYTES,
         .depth = DEPTH,
+        .longest_strip = LONGEST_STRIP,
         .any = any_window,
-        .sliding = {{window_3x3, window_3x3_stride_2}, {window_5x5, window_5x5_stride_2}, {window_7x7}},
+        .square = {{window_3x3, window_3x3_stride_2}, {window_5x5, window_5x5_stride_2}, {window_7x7}},
     };
     return tg_plan_depthwise(&loops, request, kernel, error);
 }

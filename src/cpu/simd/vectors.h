@@ -23,6 +23,18 @@
 #define TG_UNROLL _Pragma("GCC unroll 32")
 #endif
 
+/* TG_IN_ORDER has a vector computed, in a register, at this point among its like. Otherwise compilers regroup a long
+ * run of sums until they no longer fit in the registers. TG_FORGET keeps what is loaded through a pointer from being
+ * remembered, which would only move it to the stack. Neither makes an instruction. */
+#if defined(__x86_64__)
+#define TG_IN_ORDER(vector) __asm__ volatile("" : "+v"(vector))
+#elif defined(__aarch64__)
+#define TG_IN_ORDER(vector) __asm__ volatile("" : "+w"(vector))
+#else
+#define TG_IN_ORDER(vector) (void)(vector)
+#endif
+#define TG_FORGET(pointer) __asm__ volatile("" : "+r"(pointer))
+
 /* The 32-bit lanes in a vector. */
 #define TG_LANES (TG_VECTOR_BYTES / 4)
 
