@@ -109,7 +109,6 @@ static void test_square_windows(void **state)
 {
     (void)state;
     static const int64_t channels[] = {1, 4, 8, 16, 24, 32, 42, 64, 72, 88, 144};
-    static const char *const float_kernels[] = {"depthwise_f32_3x3", "depthwise_f32_5x5", "depthwise_f32_7x7"};
     for (uint64_t seed = 0; seed < 264; seed++) {
         trial *t = trial_begin(seed);
         random_state *random = &t->random;
@@ -124,8 +123,8 @@ static void test_square_windows(void **state)
         spec.window.y.before -= random_one_in(random, 3);
         spec.window.x.before -= random_one_in(random, 3);
         spec.output_layout = random_one_in(random, 5) ? PADDED : DENSE;
-        if (info.type == TG_F32 && (size < 7 || stride == 1) && shape[1] > dilation)
-            t->kernel = float_kernels[size / 2 - 1];
+        if (info.type == TG_F32 && size == 3 && shape[1] > dilation)
+            t->kernel = "depthwise_f32_3x3";
         add_layer(t, &spec, trial_tensor(t, TG_BUFFER_INPUT, info, random_one_in(random, 5) ? PADDED : DENSE));
         trial_finish(t);
     }

@@ -10,6 +10,9 @@
 #ifndef TG_CPU_KERNELS_DEPTHWISE_H
 #define TG_CPU_KERNELS_DEPTHWISE_H
 
+/* Where there is room for so little, loops for larger windows would not repay their size. */
+#define FOR_LARGER_WINDOWS(loop) (TG_REGISTERS * TG_VECTOR_BYTES > 256 ? (loop) : NULL)
+
 enum { ANY_TILE = WIDTH == 1 ? 8 : TG_REGISTERS / 16 };
 
 TG_INLINE vb packed_vector(const char *weights, int64_t index)

@@ -128,7 +128,9 @@ tg_status TG_PER_UNIT(tg_prepare_depthwise_f32)(const tg_cpu_request *request, t
         .depth = DEPTH,
         .longest_strip = LONGEST_STRIP,
         .any = any_window,
-        .square = {{window_3x3, window_3x3_stride_2}, {window_5x5, window_5x5_stride_2}, {window_7x7}},
+        .square = {{window_3x3, window_3x3_stride_2},
+                   {FOR_LARGER_WINDOWS(window_5x5), FOR_LARGER_WINDOWS(window_5x5_stride_2)},
+                   {FOR_LARGER_WINDOWS(window_7x7)}},
     };
     return tg_plan_depthwise(&loops, request, kernel, error);
 }

@@ -277,7 +277,8 @@ tg_status TG_PER_TARGET(tg_prepare_depthwise)(const tg_cpu_request *request, tg_
         .depth = DEPTH,
         .longest_strip = TG_LONGEST_STRIP,
         .any = any_window,
-        .square = {{window_3x3, window_3x3_stride_2}, {window_5x5, window_5x5_stride_2}},
+        .square = {{window_3x3, window_3x3_stride_2},
+                   {FOR_LARGER_WINDOWS(window_5x5), FOR_LARGER_WINDOWS(window_5x5_stride_2)}},
         .alternate = TG_VECTOR_BYTES > 16 ? window_3x3_alternate : NULL,
         .narrowest_alternate = TG_VECTOR_BYTES == 32 ? 16 : 4,
     };
