@@ -107,9 +107,9 @@ def test_a_c_program_classifies_a_photo(shell, tmp_path, library):
 
 
 def test_dask_classifies_a_folder_on_two_processes(shell):
-    great_grey_owl = 25
+    ruffed_grouse = 83  # what this model makes of the owl, in LiteRT too
     found = shell("python examples/classify_with_dask.py mobilenet.tflite photos")
-    assert found == f"owl.jpg\t{great_grey_owl}\nparrot.jpg\t{MACAW}\n"
+    assert found == f"owl.jpg\t{ruffed_grouse}\nparrot.jpg\t{MACAW}\n"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -68,7 +68,8 @@ tg_status tg_tflite_conv(tg_tflite_node *node, tg_error *error)
     TG_REQUIRE(node->input_count <= 3, "it has %zu inputs in place of 2 or 3", node->input_count);
     node->input_count = 3;
     const grouped_conv conv = {params, *node->declared};
-    return tg_tflite_finish_later(node, (tg_expansion){.expand = expand_conv, .source = &conv}, sizeof conv, error);
+    return tg_tflite_finish_later(node, (tg_expansion){.expand = expand_conv, .source = &conv, .operator_name = "conv"},
+                                  sizeof conv, error);
 }
 
 /* The depth multiplier is left unread: the shapes tell it, and some converters wrote it wrongly. */

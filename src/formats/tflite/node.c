@@ -19,7 +19,8 @@ tg_status tg_tflite_finish_later(tg_tflite_node *node, tg_expansion expansion, s
         expansion.source = tg_region_copy(node->to.graph->region, expansion.source, source_size);
         TG_ALLOCATED(expansion.source);
     }
-    expansion.operator_name = node->custom_name ? node->custom_name : node->row->name;
+    if (!expansion.operator_name)
+        expansion.operator_name = node->custom_name ? node->custom_name : node->row->name;
     const tg_node_info info = {.name = node->to.name,
                                .inputs = node->in,
                                .input_count = node->input_count,
