@@ -21,6 +21,7 @@ bool open_engine(engine *e, const options *o, tg_error *error)
     const tg_context_options context = {.device = o->device, .threads = o->threads, .isa = e->isa};
     const tg_model_options model = {.unoptimized = o->unoptimized,
                                     .fast_math = o->fast_math,
+                                    .keep_weights = o->dot,
                                     .resizable = o->shapes.count > 0,
                                     .observer = e->observer};
     if (tg_context_create(&context, &e->context, error) != TG_OK)

@@ -60,6 +60,7 @@ typedef struct tg_model_options {
     bool unoptimized;               /* run each operator as it stands: the same integer bytes, more slowly */
     bool fast_math;                 /* allow products in lower precision */
     bool resizable;                 /* let runs change even the input shapes that the model declares as fixed */
+    bool keep_weights;              /* keep the raw weights of a large file: see tg_model_load */
     size_t plan_cache_size;         /* the bytes of plans to keep for shapes seen before; 0 means 32 MiB */
     const tg_custom_op *custom_ops; /* found by the names that a file gives; the model keeps copies */
     size_t custom_op_count;
@@ -82,7 +83,9 @@ typedef struct tg_port {
     int32_t index;                 /* the file's number for the tensor, where it has one */
 } tg_port;
 
-/* Loads a .tflite or .onnx file. The model keeps its own copy, so the file may change afterwards. */
+/* Loads a .tflite or .onnx file. The model keeps its own copy, so the file may change afterwards. A file of 8 MiB or
+ * more with fixed shapes gives back the memory of its weights once they are packed. Such a model has no
+ * tg_model_file, lists only TG_STAGE_LOADED, and takes strided tensors by way of a copy. */
 TG_API tg_status tg_model_load(tg_context *context, const char *path, const tg_model_options *options, tg_model **model,
                                tg_error *error);
 /* Loads a model from bytes that it borrows: they must stay as they are until it is destroyed. */
@@ -106,7 +109,7 @@ TG_API const tg_port *tg_model_outputs(const tg_model *model, size_t *count);
 
 /* Whether the model has variables, so that a run depends on those before it in the same session. */
 TG_API bool tg_model_has_state(const tg_model *model);
-/* The bytes that the model was loaded from; their number goes to `size`. NULL for one that was made by calls. */
+/* The bytes that the model was loaded from; their number goes to `size`. NULL if it does not have them. */
 TG_API const void *tg_model_file(const tg_model *model, size_t *size);
 
 /* A way into a model. All of them share its variables. */

@@ -100,5 +100,5 @@ PyObject *copy_file(PyObject *module, PyObject *capsule)
         return NULL;
     size_t size;
     const void *bytes = tg_model_file(model, &size);
-    return bytes ? PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size) : raise_invalid("the model has no file");
+    return bytes ? PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size) : Py_NewRef(Py_None);
 }

@@ -36,7 +36,29 @@ class _Loaded:
     context: object
     native: object
     options: dict[str, Any]  # as `Model` was given them
-    path: Path | None = None
+    path: str | None = None
+    version: tuple[int, ...] = ()  # of the file at that path
+
+    def content(self) -> bytes:
+        """The whole file. A large model drops its raw weights, and has to read them again."""
+        content = _native.file(self.native)
+        if content is not None:
+            return content
+        if self.path is None:
+            raise Error("the model has no file")
+        if _version(self.path) == self.version:
+            content = Path(self.path).read_bytes()
+        if content is None or _version(self.path) != self.version:
+            raise Error(f'"{self.path}" has changed since it was loaded; load the model from bytes to keep them')
+        return content
+
+
+def _version(path: str) -> tuple[int, ...]:
+    try:
+        facts = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return ()
+    return facts.st_ino, facts.st_size, facts.st_mtime_ns
 
 
 class Model(_native.Runner):
@@ -61,17 +83,20 @@ class Model(_native.Runner):
     ) -> None:
         context = _native.context(device, threads or 0, isa)
         if isinstance(path_or_bytes, str | os.PathLike):
-            source, path = os.fsencode(path_or_bytes), Path(path_or_bytes).absolute()
+            # pathlib would take a tenth of a small model's loading.
+            source, path = os.fsencode(path_or_bytes), os.path.abspath(os.fsdecode(path_or_bytes))  # noqa: PTH100
         else:
             source, path = path_or_bytes if isinstance(path_or_bytes, bytes) else bytes(memoryview(path_or_bytes)), None
+        version = _version(path) if path else ()
         native = _native.load(context, source, path is not None, optimize, fast_math, resizable)
         options = {"threads": threads, "device": device, "optimize": optimize, "fast_math": fast_math}
-        self._start(_Loaded(context, native, options | {"isa": isa, "resizable": resizable, "timeout": timeout}, path))
+        options |= {"isa": isa, "resizable": resizable, "timeout": timeout}
+        self._start(_Loaded(context, native, options, path, version))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the whole file, the options and the state, so it does not need the file where it arrives."""
         loaded = self._loaded
-        return _unpickle, (_native.file(loaded.native), loaded.path, loaded.options, self._signature, self.save_state())
+        return _unpickle, (loaded.content(), loaded.path, loaded.options, self._signature, self.save_state())
 
     @staticmethod
     def _of_operator(context: object, native: object) -> Model:
@@ -154,9 +179,11 @@ class Model(_native.Runner):
         return np.require(array, port.dtype, ["C", "A"])
 
 
-def _unpickle(content: bytes, path: Path | None, options: dict[str, Any], signature: int, state: bytes) -> Model:
+def _unpickle(content: bytes, path: str | None, options: dict[str, Any], signature: int, state: bytes) -> Model:
     # An ONNX file's external data can be found only from its path.
-    in_place = path is not None and os.access(path, os.R_OK) and path.is_file() and path.read_bytes() == content
+    in_place = (
+        path is not None and os.access(path, os.R_OK) and Path(path).is_file() and Path(path).read_bytes() == content
+    )
     model = Model(path if path and in_place else content, **options)
     model.restore_state(state)
     return model.signature(model.signatures[signature - 1]) if signature else model

@@ -26,8 +26,8 @@ def signatures(model: object, /) -> list[tuple[str, list[_Port], list[_Port]]]:
 def metadata(model: object, /) -> list[tuple[str, bytes]]:
     """A model's named bytes."""
 
-def file(model: object, /) -> bytes:
-    """The bytes that a model was loaded from."""
+def file(model: object, /) -> bytes | None:
+    """The bytes that a model was loaded from, if it has them."""
 
 def pool(model: object, /) -> object:
     """Makes a pool of sessions with one state."""

@@ -34,6 +34,12 @@ static void advise(const void *memory, size_t size, int advice)
         (void)madvise((void *)begin, end - begin, advice);
 }
 
+void tg_drop_pages(const void *memory, size_t size)
+{
+    advise(memory, size, MADV_NOHUGEPAGE); /* or the kernel would fill the gap again, to make a huge page */
+    advise(memory, size, MADV_DONTNEED);
+}
+
 static void *allocate_from_system(size_t size)
 {
     const bool huge = size >= HUGE_PAGE / 2;

@@ -11,6 +11,9 @@ tg_status tg_allocator_check(const tg_allocator *allocator, tg_error *error);
 void *tg_allocate(const tg_allocator *allocator, size_t size);
 void tg_release(const tg_allocator *allocator, void *memory);
 
+/* Hands the whole pages within some bytes of the C library's back to the system. They read as zeros from then on. */
+void tg_drop_pages(const void *memory, size_t size);
+
 /* Objects that die together, so that an error path is a plain `return`. To make one, set `allocator` alone. */
 typedef struct tg_region {
     tg_allocator allocator;

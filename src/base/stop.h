@@ -22,4 +22,10 @@ static inline tg_status tg_stop_check(const tg_stop *stop, tg_error *error)
     return TG_OK;
 }
 
+/* For turn `turn` of a loop whose turns are short: whether the run should end, looking only now and then. */
+static inline bool tg_stops_at(const tg_stop *stop, int64_t turn)
+{
+    return turn % 256 == 255 && tg_stop_check(stop, NULL) != TG_OK;
+}
+
 #endif

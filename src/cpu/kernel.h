@@ -11,7 +11,8 @@ typedef struct tg_cpu_call {
     char *const *data; /* element 0 of each operand; in a band, only the rows that it needs are really there */
     tg_span rows;
     tg_span parts;
-    void *scratch; /* this thread's own, on a cache line */
+    void *scratch;       /* this thread's own, on a cache line */
+    const tg_stop *stop; /* may be NULL */
     tg_error *error;
 } tg_cpu_call;
 

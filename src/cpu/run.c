@@ -27,6 +27,7 @@ tg_status tg_cpu_call_node(const tg_cpu_task *task, const tg_cpu_node *node, tg_
                               .rows = rows,
                               .parts = parts,
                               .scratch = task->memory + task->executable->scratch_offset,
+                              .stop = task->run->stop,
                               .error = task->error};
     const double start = task->timed ? tg_now() : 0;
     const tg_status status = node->kernel.run(node->kernel.state, &call);

@@ -47,6 +47,7 @@ void *tg_packed_weights(const tg_cpu_request *request, uint64_t format, size_t s
     memcpy(key, view->info.shape, 4 * sizeof *key);
     memcpy(key + 4, view->stride, 4 * sizeof *key);
 
+    request->program->buffers[view->buffer].packed_reads++;
     tg_cache *cache = request->options->weights;
     if (!cache || !request->program->buffers[view->buffer].lasting)
         cache = request->weights;

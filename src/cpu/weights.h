@@ -28,7 +28,8 @@ static inline int32_t tg_integer_bias(const tg_view *bias, const void *data, int
 }
 
 /* `size` bytes, on a cache line, for something that derives from a step's constant weights and `format` alone. Plans of
- * one model share it, so the caller fills it only if it is `fresh`. NULL when memory runs out. */
+ * one model share it, so the caller fills it only if it is `fresh`. NULL when memory runs out. A kernel asks at
+ * most once, and its runs then never read the weights themselves, which may be gone. */
 void *tg_packed_weights(const tg_cpu_request *request, uint64_t format, size_t size, bool *fresh);
 
 #endif

@@ -131,13 +131,25 @@ static tg_status run_program(folder *self, void *const *slots, tg_error *error)
     return cpu->run(cpu, executable, &run, error);
 }
 
+static int64_t work_of(const tg_step *step)
+{
+    if (step->primitive == TG_PRIM_HOST && step->host.lengthy)
+        return INT64_MAX;
+    int64_t visits = tg_step_multiply_adds(step);
+    if (step->primitive == TG_PRIM_POOL)
+        visits = tg_saturating_multiply(tg_tensor_elements(&tg_step_output(step)->info),
+                                        (int64_t)step->pool.window.y.size * step->pool.window.x.size);
+    else if (step->primitive == TG_PRIM_REDUCE)
+        visits = tg_tensor_elements(&step->operands->info);
+    return tg_saturating_add(visits, tg_step_bytes(step));
+}
+
 /* Loading cannot be cancelled, so long work is left to the runs, which can. */
 static bool can_afford(tg_specializer *specializer, const tg_program *program)
 {
     int64_t work = 0;
     for (size_t i = 0; i < program->step_count; i++)
-        work = tg_saturating_add(
-            work, tg_saturating_add(tg_step_multiply_adds(&program->steps[i]), tg_step_bytes(&program->steps[i])));
+        work = tg_saturating_add(work, work_of(&program->steps[i]));
     if (work > SMALL_WORK && work > MOST_WORK + 2 * specializer->memo->capacity - specializer->folded_work)
         return false;
     specializer->folded_work += work;

@@ -73,7 +73,8 @@ int64_t tg_suppress(const tg_suppressor *suppressor, tg_queue queue, tg_candidat
         suppressor->compared[tg_candidate_index(queue.items[i])] = 0;
     tg_queue_order(&queue);
     int64_t count = 0;
-    while (queue.count > 0 && count < suppressor->limit) {
+    for (int64_t turn = 0; queue.count > 0 && count < suppressor->limit && !tg_stops_at(suppressor->stop, turn);
+         turn++) {
         const tg_candidate best = queue.items[0];
         const float score = rescore(suppressor, best, chosen, count);
         if (isnan(score))

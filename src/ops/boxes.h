@@ -59,6 +59,7 @@ typedef struct tg_suppressor {
     float gaussian;       /* any overlap multiplies it by exp(gaussian * overlap^2) */
     float least_score;    /* a box that falls below this is dropped */
     int32_t *compared;    /* scratch, with an entry for each index */
+    const tg_stop *stop;
 } tg_suppressor;
 
 /* Chooses from a queue, which need not be in order yet. Returns the number in `chosen`, best first. */

@@ -329,7 +329,7 @@ tg_view tg_build_fft(tg_builder *builder, const tg_view *rows, int64_t length, b
 
     tg_view result = {.info = tg_retyped(&rows->info, real && inverse ? TG_F32 : TG_COMPLEX64)};
     result.info.shape[result.info.rank - 1] = real && !inverse ? length / 2 + 1 : length;
-    const tg_host_step host = {"fft", run, &p, 2 * (size_t)(p.padded + 1) * sizeof(points)};
+    const tg_host_step host = {"fft", run, &p, .scratch_size = 2 * (size_t)(p.padded + 1) * sizeof(points)};
     tg_build_host_step(builder, host, sizeof p, rows, 1, &result, 1);
     return result;
 }

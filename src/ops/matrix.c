@@ -118,11 +118,11 @@ static tg_status describe_matmul(const tg_op_call *call, tg_tensor_info *outputs
 /* [P, Q, M, K] times [P, Q, N, K], all S64. */
 static tg_status multiply_integers(const tg_host_call *call, tg_error *error)
 {
-    (void)error;
     const int64_t *shape = call->operands[2].info.shape, depth = call->operands[A].info.shape[3];
     const uint64_t *a = call->data[A], *b = call->data[B];
     uint64_t *output = call->data[2];
     for (int64_t row = 0; row < shape[0] * shape[1] * shape[2]; row++) {
+        TG_TRY(tg_stop_check(call->stop, error));
         for (int64_t column = 0; column < shape[3]; column++) {
             const int64_t other = row / shape[2] * shape[3] + column;
             uint64_t sum = 0;
@@ -140,8 +140,8 @@ static void build_integer_product(tg_builder *builder, const tg_product_step *pr
     tg_view sums = {.info = tg_retyped(&output->info, TG_S64)};
     const tg_view factors[] = {tg_build_as(builder, &product->input, &sums.info),
                                tg_build_as(builder, &product->weights, &sums.info)};
-    tg_build_host_step(builder, (tg_host_step){.name = "integer_matmul", .run = multiply_integers}, 0, factors, 2,
-                       &sums, 1);
+    const tg_host_step host = {"integer_matmul", multiply_integers, .lengthy = product->input.info.shape[3] > 16};
+    tg_build_host_step(builder, host, 0, factors, 2, &sums, 1);
     tg_map_builder map = {.builder = builder};
     tg_map_finish(&map, tg_map_load(&map, &sums, TG_S64), output);
 }

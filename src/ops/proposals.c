@@ -127,7 +127,8 @@ static tg_status run_proposals(const tg_host_call *call, tg_error *error)
                                       .fatal_overlap = p->iou_threshold,
                                       .linear_overlap = INFINITY,
                                       .least_score = -INFINITY,
-                                      .compared = (int32_t *)(boxes + count)};
+                                      .compared = (int32_t *)(boxes + count),
+                                      .stop = call->stop};
     int32_t *total = call->data[KEPT_COUNT];
     tg_clear_outputs(call);
     for (int32_t image = 0; count > 0 && image < call->operands[SCORES].info.shape[0]; image++) {
@@ -149,7 +150,7 @@ static void lower_proposals(tg_builder *builder, const tg_op_call *call, const t
                                 inputs[IMAGE_SIZES]};
     const size_t count = (size_t)tg_size_of_axes(&inputs[SCORES].info, 1, 4);
     const tg_host_step host = {"generate_proposals", run_proposals, call->params,
-                               count * (2 * sizeof(tg_candidate) + sizeof(tg_box) + sizeof(int32_t))};
+                               count * (2 * sizeof(tg_candidate) + sizeof(tg_box) + sizeof(int32_t)), .lengthy = true};
     tg_build_box_step(builder, host, sizeof(tg_generate_proposals_params), operands, 4, outputs, 4);
 }
 

@@ -106,7 +106,7 @@ static tg_view build_ranking(tg_builder *builder, const tg_view *rows, int64_t k
     tg_view indices = {.info = {.type = TG_S64, .rank = 3, .shape = {rows->info.shape[0], k, 1}}};
     if (k > TG_MAX_TENSOR_BYTES / (int64_t)sizeof(candidate))
         TG_BUILD_FAIL(builder, TG_UNSUPPORTED, "k is %" PRId64 ", which needs too much memory", k);
-    const tg_host_step host = {"top_k", run_top_k, &smallest, (size_t)k * sizeof(candidate)};
+    const tg_host_step host = {"top_k", run_top_k, &smallest, .scratch_size = (size_t)k * sizeof(candidate)};
     tg_build_host_step(builder, host, sizeof smallest, &keys, 1, &indices, 1);
     return indices;
 }

@@ -178,11 +178,13 @@ static tg_status run_regions(const tg_host_call *call, bool pools, tg_error *err
 {
     const tg_roi_align_params *p = call->params;
     float *cell = call->data[RESULT];
-    for (int64_t index = 0; index < call->operands[PLACES].info.shape[0]; index++) {
+    for (int64_t index = 0, turn = 0; index < call->operands[PLACES].info.shape[0]; index++) {
         region r;
         TG_TRY(place_region(call, pools, index, &r, error));
         for (int64_t y = 0; y < p->size.height; y++) {
             for (int64_t x = 0; x < p->size.width; x++, cell += r.channels) {
+                if (tg_stops_at(call->stop, turn++))
+                    return TG_OK;
                 if (pools)
                     pool_cell(&r, y, x, cell);
                 else
@@ -217,8 +219,10 @@ static void lower_regions(tg_builder *builder, const tg_op_call *call, const tg_
 {
     const tg_roi_align_params p = region_params(call);
     const bool pools = call->kind == TG_OP_ROI_POOL;
-    const tg_host_step host = {
-        .name = pools ? "roi_pool" : "roi_align", .run = pools ? run_roi_pool : run_roi_align, .params = &p};
+    const tg_host_step host = {.name = pools ? "roi_pool" : "roi_align",
+                               .run = pools ? run_roi_pool : run_roi_align,
+                               .params = &p,
+                               .lengthy = true};
     build_sampler(builder, host, sizeof p, call, inputs, outputs);
 }
 

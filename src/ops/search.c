@@ -226,7 +226,7 @@ static void lower_unique(tg_builder *builder, const tg_op_call *call, const tg_v
     tg_view results[UNIQUE_OUTPUTS] = {[COUNT].info = TG_COUNT_INFO};
     for (int32_t i = INVERSE; i < UNIQUE_OUTPUTS; i++)
         results[i].info = (tg_tensor_info){.type = TG_S32, .rank = 1, .shape = {count}};
-    const tg_host_step host = {"unique", run_unique, p, 3 * (size_t)count * sizeof(int32_t)};
+    const tg_host_step host = {"unique", run_unique, p, .scratch_size = 3 * (size_t)count * sizeof(int32_t)};
     tg_build_host_step(builder, host, sizeof *p, &rows, 1, &results[COUNT], UNIQUE_OUTPUTS - COUNT);
 
     const tg_view distinct = tg_build_tensor(builder, &rows.info);

@@ -109,7 +109,7 @@ static int64_t choose_anchors(detector *d, tg_queue queue)
 {
     const tg_detection_postprocess_params *p = d->params;
     int64_t count = 0;
-    while (queue.count > 0 && count < p->max_detections) {
+    for (int64_t turn = 0; queue.count > 0 && count < p->max_detections && !tg_stops_at(d->call->stop, turn); turn++) {
         const int32_t anchor = tg_candidate_index(tg_queue_pop(&queue));
         const tg_box box = decode(d, anchor);
         int64_t other = 0;
@@ -119,7 +119,7 @@ static int64_t choose_anchors(detector *d, tg_queue queue)
             continue;
         d->rows = count++ * p->classes_per_detection;
         tg_candidate candidate = UINT64_MAX;
-        for (int64_t i = 0; i < tg_min(p->classes_per_detection, d->classes); i++) {
+        for (int64_t i = 0; i < tg_min(p->classes_per_detection, d->classes) && !tg_stops_at(d->call->stop, i); i++) {
             candidate = best_class(d, anchor, candidate - 1);
             report(d, &box, candidate);
         }
@@ -141,7 +141,8 @@ static bool fits_its_class(const detector *d, const tg_box *box, float label)
  * until there are enough. The queue holds a bound on each anchor's best class that is still to come. */
 static int64_t choose_within_classes(detector *d, tg_queue queue)
 {
-    while (queue.count > 0 && d->rows < d->params->max_detections) {
+    for (int64_t turn = 0; queue.count > 0 && d->rows < d->params->max_detections && !tg_stops_at(d->call->stop, turn);
+         turn++) {
         const int64_t anchor = tg_candidate_index(queue.items[0]) % d->anchors;
         tg_candidate next = best_class(d, anchor, queue.items[0]);
         if (next == queue.items[0]) {
@@ -201,7 +202,8 @@ static void lower_postprocess(tg_builder *builder, const tg_op_call *call, const
     operands[BEST] = tg_build_f32(builder, &operands[BEST]);
     for (int32_t i = BOXES; i <= COUNTS; i++)
         operands[i].info = tg_retyped(&outputs[i - BOXES].info, TG_F32);
-    const tg_host_step host = {"detection_postprocess", run_postprocess, p, (size_t)shape[1] * sizeof(tg_candidate)};
+    const tg_host_step host = {"detection_postprocess", run_postprocess, p, (size_t)shape[1] * sizeof(tg_candidate),
+                               .lengthy = true};
     tg_build_host_step(builder, host, sizeof *p, operands, BOXES, &operands[BOXES], COUNTS + 1 - BOXES);
     for (int32_t i = BOXES; i <= COUNTS; i++)
         outputs[i - BOXES] = tg_build_as(builder, &operands[i], &outputs[i - BOXES].info);

@@ -69,7 +69,8 @@ static tg_status run_nms(const tg_host_call *call, tg_error *error)
                                       .gaussian = sigma > 0 ? -0.5F / sigma : 0,
                                       .least_score =
                                           nextafterf(threshold(call, SCORE_THRESHOLD, p->score_threshold), INFINITY),
-                                      .compared = (int32_t *)(boxes + count)};
+                                      .compared = (int32_t *)(boxes + count),
+                                      .stop = call->stop};
     int32_t *indices = call->data[INDICES], *total = call->data[COUNT];
     tg_clear_outputs(call);
     for (int64_t row = 0; row * count < tg_tensor_elements(info); row++) {
@@ -105,8 +106,8 @@ static void lower_nms(tg_builder *builder, const tg_op_call *call, const tg_view
         if (i != MAX_BOXES)
             operands[i] = tg_optional_view(call, inputs, i);
     const size_t scratch = (size_t)count * (2 * sizeof(tg_candidate) + sizeof(tg_box) + sizeof(int32_t));
-    tg_build_box_step(builder, (tg_host_step){"non_max_suppression", run_nms, &p, scratch}, sizeof p, operands, INDICES,
-                      outputs, 3);
+    tg_build_box_step(builder, (tg_host_step){"non_max_suppression", run_nms, &p, scratch, .lengthy = true}, sizeof p,
+                      operands, INDICES, outputs, 3);
 }
 
 /* The inputs of box_nms_limit, and then its outputs. */
@@ -147,7 +148,8 @@ static tg_queue suppress_classes(const tg_host_call *call, tg_span regions)
                                           p->suppression == TG_SUPPRESS_LINEAR ? p->iou_threshold : INFINITY,
                                       .gaussian = p->suppression == TG_SUPPRESS_GAUSSIAN ? -1 / p->sigma : 0,
                                       .least_score = p->suppressed_score_threshold,
-                                      .compared = (int32_t *)(items + shape[0])};
+                                      .compared = (int32_t *)(items + shape[0]),
+                                      .stop = call->stop};
     for (int64_t c = 1; c < classes; c++) {
         tg_queue queue = {.items = items};
         for (int64_t i = regions.begin * classes + c; i < regions.end * classes; i += classes)
@@ -189,7 +191,7 @@ static void lower_limit(tg_builder *builder, const tg_op_call *call, const tg_vi
 {
     const size_t regions = (size_t)inputs->info.shape[0], candidates = (size_t)tg_tensor_elements(&inputs->info);
     const size_t scratch = (candidates + regions) * sizeof(tg_candidate) + candidates * sizeof(int32_t);
-    const tg_host_step host = {"box_nms_limit", run_limit, call->params, scratch};
+    const tg_host_step host = {"box_nms_limit", run_limit, call->params, scratch, .lengthy = true};
     tg_build_box_step(builder, host, sizeof(tg_box_nms_limit_params), inputs, 3, outputs, 5);
 }
 

@@ -11,12 +11,17 @@ void tg_copy_on_host(const tg_view *from, const void *source, const tg_view *to,
     while (rank > 0 && (shape[rank - 1] == 1 || (from->stride[rank - 1] == run && to->stride[rank - 1] == run)))
         run *= shape[--rank];
 
-    for (int64_t index = 0; index * run < elements; index++) {
+    /* The last of the other axes is walked by adding, and only the rest by dividing. */
+    const int64_t length = rank > 0 ? shape[--rank] : 1;
+    const int64_t read_step = length > 1 ? from->stride[rank] * size : 0;
+    const int64_t write_step = length > 1 ? to->stride[rank] * size : 0;
+    for (int64_t index = 0; index * run * length < elements; index++) {
         int64_t read = from->offset, write = to->offset, rest = index;
         for (int32_t axis = rank - 1; axis >= 0; rest /= shape[axis--]) {
             read += rest % shape[axis] * from->stride[axis] * size;
             write += rest % shape[axis] * to->stride[axis] * size;
         }
-        memcpy((char *)target + write, (const char *)source + read, (size_t)(run * size));
+        for (int64_t i = 0; i < length; i++, read += read_step, write += write_step)
+            memcpy((char *)target + write, (const char *)source + read, (size_t)(run * size));
     }
 }

@@ -14,11 +14,12 @@ typedef enum tg_buffer_kind {
 
 typedef struct tg_buffer {
     tg_buffer_kind kind;
-    int64_t size;     /* in bytes */
-    const void *data; /* of a constant; it outlives the compiled program */
-    bool lasting;     /* whether `data` lives as long as the model, so that its address can key a cache */
-    bool has_gaps;    /* of an output: whether some bytes between its elements are not the program's to touch */
-    int32_t slot;     /* of an input or output: its place among the run's pointers */
+    int64_t size;         /* in bytes */
+    const void *data;     /* of a constant; it outlives the compiled program */
+    bool lasting;         /* whether `data` lives as long as the model, so that its address can key a cache */
+    bool has_gaps;        /* of an output: whether some bytes between its elements are not the program's to touch */
+    int32_t packed_reads; /* of a constant: the steps that a back end has given their own copy of it */
+    int32_t slot;         /* of an input or output: its place among the run's pointers */
 } tg_buffer;
 
 typedef struct tg_program {

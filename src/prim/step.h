@@ -12,6 +12,7 @@
 
 #include <math.h>
 
+#include "base/stop.h"
 #include "prim/map.h"
 #include "prim/view.h"
 
@@ -173,6 +174,7 @@ typedef struct tg_host_call {
     void *const *data; /* NULL for an operand that is absent */
     int32_t input_count, output_count;
     void *scratch;
+    const tg_stop *stop; /* may be NULL */
 } tg_host_call;
 
 /* Plain C, on the CPU. It allocates nothing. Unlike any other step it may have empty operands. */
@@ -181,6 +183,9 @@ typedef struct tg_host_step {
     tg_status (*run)(const tg_host_call *call, tg_error *error);
     const void *params;
     size_t scratch_size;
+    /* Whether it can take far longer than reading its operands. It is then never folded, and returns early, with any
+     * status, once tg_stop_check fails. */
+    bool lengthy;
 } tg_host_step;
 
 typedef struct tg_step {

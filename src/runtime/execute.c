@@ -99,7 +99,7 @@ tg_status tg_run_segment(tg_session *session, tg_plan *plan, tg_block **register
         slots[first - variable_count + i] = session->state[i] ? session->state[i]->data : NULL;
     for (size_t i = 0; i < segment->result_count; i++) {
         const tg_segment_result *result = &segment->results[i];
-        if (outputs && result->output >= 0 && outputs[result->output].data) {
+        if (outputs && result->output >= 0 && tg_is_written_directly(session, &outputs[result->output])) {
             slots[first + i] = (char *)outputs[result->output].data + plan->extents[first + i].begin;
         } else {
             TG_TRY(tg_block_new(&session->pool, &result->info, &registers[first + i], error));

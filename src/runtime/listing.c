@@ -69,6 +69,7 @@ tg_status tg_session_list(tg_session *session, const tg_tensor *inputs, tg_stage
     if (stage == TG_STAGE_LOADED)
         return list_graph(source, source->input_count, source->output_count, region, listing, error);
 
+    TG_SUPPORT(!model->sealed, "the model has dropped its raw weights; load it with keep_weights to list this stage");
     tg_plan_request request;
     TG_TRY(tg_outermost_request(session, inputs, NULL, &request, error));
     request.stop = NULL;

@@ -11,7 +11,7 @@ enum {
     MEMO_GROWTH = 8, /* room for weights to be widened and then rearranged */
     MEMO_SLACK = 4 << 20,
     PLAN_GROWTH = 64, /* a node may take a few bytes in a file */
-    PLAN_SLACK = 256 << 20,
+    PLAN_SLACK = 192 << 20,
     INITIALIZER_WORK = 1 << 28,
 };
 
@@ -23,6 +23,8 @@ void tg_model_destroy(tg_model *model)
     if (!model || atomic_fetch_sub(&model->references, 1) > 1)
         return;
     tg_context *context = model->context;
+    for (size_t i = 0; model->only_plans && i < model->module.entry_count; i++)
+        tg_plan_cache_unpin(&model->plans, model->only_plans[i]);
     tg_plan_cache_clear(&model->plans);
     if (context->backend->release_weights)
         context->backend->release_weights(context->backend, &model->weights);
@@ -112,11 +114,10 @@ static tg_status run_initializer(tg_model *model, tg_session *session, tg_error 
     return TG_OK;
 }
 
-/* Whether the main graph can be planned before a run has given any shapes. */
-static bool is_static(const tg_model *model)
+bool tg_model_is_static(const tg_model *model, size_t signature)
 {
-    for (size_t i = 0; i < model->signatures->input_count; i++)
-        if (!tg_shape_is_known(&model->signatures->inputs[i].info))
+    for (size_t i = 0; i < model->signatures[signature].input_count; i++)
+        if (!tg_shape_is_known(&model->signatures[signature].inputs[i].info))
             return false;
     for (size_t i = 0; i < model->variable_count; i++)
         if (!tg_info_is_complete(&model->variables[i].info))
@@ -129,7 +130,7 @@ static tg_status warm_up(tg_model *model, tg_session *session, tg_error *error)
 {
     if (model->module.initializer)
         TG_TRY(run_initializer(model, session, error));
-    if (!is_static(model))
+    if (!tg_model_is_static(model, 0))
         return TG_OK;
     TG_TRY(tg_session_prepare(session, NULL, error));
     tg_port *outputs = (tg_port *)model->signatures->outputs;
@@ -137,13 +138,14 @@ static tg_status warm_up(tg_model *model, tg_session *session, tg_error *error)
         outputs[i].info = *tg_session_output(session, i).info;
         TG_TRY(tg_info_keep(&model->region, &outputs[i].info, error));
     }
-    return TG_OK;
+    return tg_model_seal(session, error);
 }
 
 /* What a model may ask for before any run follows from its size. */
 static void set_limits(tg_model *model)
 {
     const int64_t size = tg_max((int64_t)(model->region.size - model->region.left), (int64_t)model->module.size);
+    model->loaded_size = size;
     model->memo.capacity = MEMO_GROWTH * size + MEMO_SLACK;
     model->plan_limit = (size_t)tg_min(PLAN_GROWTH * size + PLAN_SLACK, PTRDIFF_MAX);
     model->region.limit = model->region.size + model->plan_limit;
@@ -315,8 +317,8 @@ bool tg_model_has_state(const tg_model *model)
 const void *tg_model_file(const tg_model *model, size_t *size)
 {
     if (size)
-        *size = model->module.size;
-    return model->module.bytes;
+        *size = model->sealed ? 0 : model->module.size;
+    return model->sealed ? NULL : model->module.bytes;
 }
 
 const tg_signature *tg_model_signatures(const tg_model *model, size_t *count)

@@ -15,7 +15,10 @@ struct tg_model {
     tg_signature *signatures; /* one for each of the module's entries */
     tg_variable *variables;   /* as the initializer left them */
     size_t variable_count;
-    size_t plan_limit; /* on the memory of one plan, and again on all that plans share */
+    int64_t loaded_size;  /* the bytes of its graphs and constants */
+    tg_plan **only_plans; /* pinned, for each signature; or NULL */
+    bool sealed;          /* whether raw weights are gone, so that it can make no others */
+    size_t plan_limit;    /* on the memory of one plan, and again on all that plans share */
 
     /* One thread plans at a time, while others go on running the plans that there are. */
     pthread_mutex_t planning;
@@ -26,5 +29,11 @@ struct tg_model {
 
     tg_plan_cache plans;
 };
+
+/* Whether a signature can be planned before a run has given any shapes. */
+bool tg_model_is_static(const tg_model *model, size_t signature);
+
+/* Drops the raw weights of a session's new model, if it can do without them. */
+tg_status tg_model_seal(tg_session *session, tg_error *error);
 
 #endif

@@ -104,6 +104,7 @@ static tg_status compile(tg_model *model, const tg_plan_request *request, tg_pla
     tg_program *program = TG_NEW(&plan->region, tg_program, 1);
     TG_ALLOCATED(strides && program);
     program->region = &plan->region;
+    plan->program = program;
     TG_TRY(lay_out_slots(plan, request, graph, strides, error));
     TG_TRY(
         tg_lower_graph(graph, &(tg_lower_options){strides, options->unoptimized, options->observer}, program, error));

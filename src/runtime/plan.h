@@ -17,6 +17,7 @@ typedef struct tg_plan {
     int64_t line_weight;   /* the nodes of its graph and of theirs */
 
     tg_segment segment;
+    const tg_program *program;
     tg_executable *executable; /* NULL if there are no steps */
     tg_span *extents;          /* the bytes of each slot, counted from its element 0 */
 

@@ -68,10 +68,11 @@ static tg_status describe_input(tg_session *session, size_t index, const tg_tens
         view = tg_slot_view(info, input->strides);
         tensor->strides = tg_view_is_dense(&view) ? NULL : input->strides;
     }
-    const int32_t head = info->rank + (tensor->strides ? TG_MAX_RANK + 1 : 0);
+    const bool planned_strides = tensor->strides && !session->model->sealed;
+    const int32_t head = info->rank + (planned_strides ? TG_MAX_RANK + 1 : 0);
     TG_KEY_ADD(&session->key, head);
     tg_key_add(&session->key, info->shape, (size_t)info->rank * sizeof *info->shape);
-    if (tensor->strides)
+    if (planned_strides)
         tg_key_add(&session->key, view.stride, (size_t)info->rank * sizeof *view.stride);
     return TG_OK;
 }
@@ -105,7 +106,7 @@ tg_status tg_outermost_request(tg_session *session, const tg_tensor *inputs, con
                           describe_input(session, i, inputs ? &inputs[i] : &own, &tensors[i], error), error));
     tg_add_state_to_request(session, tensors + signature->input_count);
     for (size_t i = 0; outputs && i < signature->output_count; i++)
-        if (outputs[i].data && outputs[i].strides)
+        if (tg_is_written_directly(session, &outputs[i]) && outputs[i].strides)
             TG_TRY(
                 blame_port("output", signature->outputs, i, add_output_strides(session, i, &outputs[i], error), error));
     *request = (tg_plan_request){graph, NULL, tensors, outputs, true, &session->key, &session->stop};
@@ -181,6 +182,13 @@ static tg_status set_input_slot(tg_session *session, size_t index, const tg_tens
     const tg_span extent = plan->extents[index];
     void **slot = (void **)session->slots.memory + index;
     TG_TRY(check_memory(input->data, input->info, error));
+    if (input->strides && session->model->sealed) {
+        const tg_view from = tg_slot_view(input->info, input->strides), to = tg_view_dense(input->info, 0);
+        TG_TRY(tg_block_new(&session->pool, input->info, &registers[index], error));
+        *slot = registers[index]->data;
+        tg_copy_on_host(&from, (const char *)input->data - from.offset, &to, *slot);
+        return TG_OK;
+    }
     *slot = input->data ? (char *)input->data + extent.begin : NULL;
 
     for (size_t i = 0; outputs && *slot && i < segment->result_count; i++) {

@@ -62,6 +62,12 @@ void tg_clear_visits(tg_session *session);
 /* The session's slots for a run of this plan. */
 tg_status tg_reserve_slots(tg_session *session, const tg_plan *plan, void ***slots, tg_error *error);
 
+/* Whether a program may write to one of the caller's outputs. A sealed model has plans only for dense ones. */
+static inline bool tg_is_written_directly(const tg_session *session, const tg_tensor *output)
+{
+    return output->data && !(output->strides && session->model->sealed);
+}
+
 /* Runs a plan whose input slots are set. A result that is one of the caller's `outputs`, which may be NULL, and has
  * memory there goes straight to it and leaves its register empty. */
 tg_status tg_run_segment(tg_session *session, tg_plan *plan, tg_block **registers, const tg_tensor *outputs,

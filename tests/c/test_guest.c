@@ -1,6 +1,7 @@
 /* What the host program does around the library changes nothing, and the library changes nothing of the host's. */
 #include <fenv.h>
 #include <locale.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -20,8 +21,9 @@ static void load(rig *self, const char *path, int32_t threads)
 /* A digest of the answer of an 8-bit model to a fixed input. `spread` takes every other byte, so needs another plan. */
 static uint64_t answer(rig *self, bool spread)
 {
-    static uint8_t bytes[2 * 96 * 96 * 3];
-    const tg_tensor_info *info = &tg_model_inputs(self->model, NULL)->info;
+    static alignas(float) uint8_t bytes[2 * 224 * 224 * 3];
+    const tg_port *port = tg_model_inputs(self->model, NULL);
+    const tg_tensor_info shaped = tg_shaped(port->info, port->info.rank, port->default_shape), *info = &shaped;
     for (size_t i = 0; i < tg_tensor_bytes(info); i++)
         bytes[i << spread] = (uint8_t)(i * i / 7);
     int64_t strides[TG_MAX_RANK], stride = 1 + spread;
@@ -109,12 +111,45 @@ static void saving_over_the_file_leaves_a_loaded_model_alone(void **state)
     assert_int_equal(remove(path), 0);
 }
 
+/* Makes a small model pass for a large one. */
+static void a_large_model_answers_alike_without_its_raw_weights(void **state)
+{
+    (void)state;
+    tg_error error;
+    const shared_path source = shared_file("models/mobilenet_v1_0.25_128_quant.tflite");
+    const uint64_t expected = load_and_answer(source.text);
+    char path[] = "/tmp/tegula-XXXXXX";
+    assert_int_equal(close(mkstemp(path)), 0);
+    save_as(source.text, path);
+    assert_int_equal(truncate(path, 8 << 20), 0);
+    rig self = {0};
+    assert_ok(tg_context_create(NULL, &self.context, &error));
+    assert_ok(tg_model_load(self.context, path, NULL, &self.model, &error));
+    assert_ok(tg_session_create(self.model, &self.session, &error));
+    assert_null(tg_model_file(self.model, NULL));
+    assert_refused(tg_session_list(self.session, NULL, TG_STAGE_OPTIMIZED, &(tg_listing){0}, &error), TG_UNSUPPORTED,
+                   "keep_weights");
+    assert_int_equal(answer(&self, false), expected);
+    assert_int_equal(answer(&self, true), expected);
+
+    static uint8_t input[128 * 128 * 3], spread[1001][2];
+    uint8_t dense[1001];
+    const tg_tensor outputs[] = {{.data = dense}, {spread, NULL, (int64_t[]){0, 2}}};
+    for (size_t i = 0; i < TG_COUNT(outputs); i++)
+        assert_ok(tg_session_run(self.session, &(tg_tensor){.data = input}, &outputs[i], &error));
+    for (size_t i = 0; i < TG_COUNT(dense); i++)
+        assert_true(spread[i][0] == dense[i] && spread[i][1] == 0);
+    rig_close(&self);
+    assert_int_equal(remove(path), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_callers_rounding_mode_is_ignored_and_restored),
         cmocka_unit_test(a_decimal_comma_changes_no_answer_and_no_message),
         cmocka_unit_test(saving_over_the_file_leaves_a_loaded_model_alone),
+        cmocka_unit_test(a_large_model_answers_alike_without_its_raw_weights),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,9 @@
 """Small files that ask for too much, and tensors past 2 GiB."""
 
+import pickle
 import resource
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -93,12 +95,11 @@ def tflite_endless_initializer():
 def tflite_stretching(width):
     graph = Graph()
     x = graph.add("RESHAPE", [graph.add("TILE", [graph.input(np.float32, [1]), [4]]), [1, 2, 2, 1]])
-    return graph.finish(graph.add("RESIZE_BILINEAR", [x, [3, width]]))
+    return graph.finish(*(graph.add("RESIZE_BILINEAR", [x, [3, width + i]]) for i in range(500)))
 
 
 GREEDY = {
     "endless.tflite": (tflite_endless_initializer, "more work than the limit"),
-    "tables.tflite": (lambda: tflite_stretching(1 << 25), "more memory than the limit"),
     "terabytes.onnx": (lambda: onnx_expanding(1 << 21, 1 << 21), "above the limit"),
     "terabytes.tflite": (lambda: tflite_expanding(1 << 21, 1 << 21), "above the limit"),
     "gigabytes.onnx": (lambda: onnx_expanding(1 << 18, 1 << 18), "out of memory"),
@@ -130,6 +131,34 @@ def test_a_greedy_file_is_refused_within_a_second_and_a_gigabyte(name, tool, tmp
     assert words in process.stderr.replace(name, "")
 
 
+def test_a_small_file_cannot_make_planning_take_much_memory():
+    with pytest.raises(tegula.Error, match="more memory than the limit"):
+        tegula.Model(tflite_stretching(1 << 20))
+
+
+def suppressing():
+    """No two of a million boxes overlap, so each meets all before it."""
+    graph = Graph()
+    corners = graph.add("RANGE", [np.float32(0), np.float32(4e6), np.float32(1)], graph.tensor(np.float32))
+    boxes = graph.add("RESHAPE", [corners, [-1, 4]])
+    scores = graph.add("BROADCAST_TO", [graph.input(np.float32, [1]), [1_000_000]])
+    inputs = [boxes, scores, np.int32(1_000_000), np.float32(0.5), np.float32(0)]
+    return graph.finish(*graph.add("NON_MAX_SUPPRESSION_V4", inputs, [graph.tensor(np.int32) for _ in range(2)]))
+
+
+def multiplying():
+    graph = Graph()
+    x = graph.add("BROADCAST_TO", [graph.input(np.float32, [1]), [1, 1000, 1000, 1]])
+    kernel = graph.add("BROADCAST_TO", [graph.graph.inputs[0], [1, 500, 500, 1]])
+    return graph.finish(graph.add("CONV_2D", [x, kernel, None], strideW=1, strideH=1))
+
+
+@pytest.mark.parametrize("make", [suppressing, multiplying])
+def test_a_deadline_ends_a_step_that_would_take_minutes(make):
+    with pytest.raises(tegula.Error, match="deadline"):
+        tegula.Model(make(), threads=1, timeout=0.2).run(np.ones(1, np.float32))
+
+
 def test_a_tensor_of_more_than_two_gibibytes():
     """The input's zeros are never written, so only the output takes memory."""
     shape = (2**15 + 1, 2**16)
@@ -147,3 +176,28 @@ def test_a_tensor_of_more_than_two_gibibytes():
     assert {place: whole[place] + 100 for place in marks} == marks
     assert whole.min() == -100
     assert {row: largest[row] + 100 for row in np.flatnonzero(largest != -100)} == {0: 7, 2**15 - 1: 8, 2**15: 10}
+
+
+RESIDENT = """
+import sys, tegula
+def resident():
+    return int(open("/proc/self/statm").read().split()[1])
+before = resident()
+model = tegula.Model(open(sys.argv[1], "rb").read() if sys.argv[2] == "bytes" else sys.argv[1])
+print(resident() - before)
+"""
+
+
+def test_a_large_model_drops_its_raw_weights_and_pickles_from_its_file(tmp_path):
+    weights = np.random.default_rng(0).random((2048, 4096), np.float32)
+    graph, path = Graph(), tmp_path / "large.tflite"
+    path.write_bytes(graph.finish(graph.add("FULLY_CONNECTED", [graph.input(np.float32, [1, 4096]), weights, None])))
+    owned, borrowed = (int(subprocess.check_output([sys.executable, "-c", RESIDENT, path, x])) for x in ("", "bytes"))
+    assert owned < 0.7 * borrowed
+
+    model, x = tegula.Model(path), np.ones((1, 4096), np.float32)
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).run(x)[0][0], weights.sum(1), rtol=1e-4)
+    path.write_bytes(b"another")
+    np.testing.assert_allclose(model.run(x)[0][0], weights.sum(1), rtol=1e-4)
+    with pytest.raises(tegula.Error, match="has changed since"):
+        pickle.dumps(model)
