@@ -10,10 +10,11 @@ BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf opencl-c-headers \
 	libexif-dev libjansson-dev libjpeg-dev libpng-dev libstb-dev
 TEST_PACKAGES := libcmocka-dev locales python3-dev python3-venv g++ git dpkg-dev file graphviz pocl-opencl-icd ocl-icd-libopencl1
 CLANG_PACKAGES := clang libclang-rt-dev llvm
+LINT_PACKAGES := clang-format clang-tidy
 aarch64_PACKAGES := qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross libcmocka-dev:arm64
 armhf_PACKAGES := qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross libcmocka-dev:armhf
 
-.PHONY: demo build test test-build test-install test-sanitize test-tsan test-aarch64 test-armhf lint format bench clean packages
+.PHONY: demo build test test-build test-install test-sanitize test-tsan test-aarch64 test-armhf lint format bench clean packages all-packages
 .NOTPARALLEL:
 
 demo: build
@@ -26,6 +27,10 @@ build:
 
 packages:
 	$(INSTALL) $(BUILD_PACKAGES) $(TEST_PACKAGES)
+
+# One call of apt in place of one for each target.
+all-packages:
+	$(INSTALL) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(CLANG_PACKAGES) $(LINT_PACKAGES) $(aarch64_PACKAGES) $(armhf_PACKAGES)
 
 .venv/installed: requirements-dev.txt | packages
 	python3 -m venv .venv
@@ -57,7 +62,7 @@ test-aarch64 test-armhf: test-%: packages
 	ctest --preset $* -j $(JOBS)
 
 lint: test-build
-	$(INSTALL) clang-format clang-tidy
+	$(INSTALL) $(LINT_PACKAGES)
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check

@@ -18,6 +18,7 @@ QUICK_TYPE, QUICK_TARGETS = "Unoptimized", "TEGULA_CPU_TARGETS=portable"
 @pytest.fixture
 def run(tmp_path):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment["CFLAGS"] = "-DTG_COMPACT_KERNELS"
 
     def run(*command, status=0):
         process = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
