@@ -207,18 +207,15 @@ static bool fits(int64_t sum, float multiplier, const tg_view *output)
     return sum <= INT32_MAX && (!tg_type_is_byte(output->info.type) || (double)sum * multiplier < 0x1.fffp30);
 }
 
-/* Whether one step is enough: from the types where that settles it, and otherwise from the weights. */
-static bool fits_one_step(const tg_program *program, const tg_product_step *product, const tg_view *output)
+/* Whether all sums with 8-bit weights fit: from the types where that settles it, and otherwise from the weights. */
+static bool sums_fit(const tg_program *program, const tg_product_step *product, const tg_view *output)
 {
     const tg_view *weights = &product->weights, *bias = &product->bias;
     const bool is_matmul = product->primitive == TG_PRIM_MATMUL;
     const void *weight_data = is_matmul ? NULL : tg_program_constant(program, weights);
     const void *bias_data = tg_program_constant(program, bias);
-    const tg_type type = output->info.type;
-    if (!tg_type_is_byte(product->input.info.type) || (!tg_type_is_byte(type) && type != TG_S32 && type != TG_F32) ||
-        (is_matmul && weights->info.quant.scales))
-        return false;
-    if (tg_view_is_present(bias) && (is_matmul || !bias_data || bias->info.type != TG_S32))
+    if (!tg_type_is_byte(weights->info.type) || (is_matmul && weights->info.quant.scales) ||
+        (tg_view_is_present(bias) && (is_matmul || !bias_data)))
         return false;
 
     const int64_t *shape = weights->info.shape;
@@ -227,7 +224,8 @@ static bool fits_one_step(const tg_program *program, const tg_product_step *prod
     const int64_t peak = largest_centred(&product->input.info, 0);
     for (int64_t channel = 0; channel < channels; channel++) {
         const float multiplier = multiplier_of(product, output, channel);
-        const int64_t start = bias_data ? llabs(((const int32_t *)bias_data)[channel * bias->stride[0]]) : 0;
+        const int64_t given = bias_data ? tg_read_integer(bias->info.type, bias_data, channel * bias->stride[0]) : 0;
+        const int64_t start = llabs(tg_clamp(given, INT32_MIN, (int64_t)INT32_MAX + 1));
         if (!fits(start + terms * peak * largest_centred(&weights->info, channel), multiplier, output) &&
             !(weight_data && fits(start + peak * weight_magnitude(weights, weight_data, channel), multiplier, output)))
             return false;
@@ -235,10 +233,18 @@ static bool fits_one_step(const tg_program *program, const tg_product_step *prod
     return true;
 }
 
-/* A sum in 64 bits, of partial sums that each fit in 32. */
+static bool fits_one_step(const tg_program *program, const tg_product_step *product, const tg_view *output)
+{
+    const tg_type type = output->info.type;
+    return tg_type_is_byte(product->input.info.type) && (tg_type_is_byte(type) || type == TG_S32 || type == TG_F32) &&
+           product->bias.info.type != TG_S64 && sums_fit(program, product, output);
+}
+
+/* A sum of partial sums that each fit in 32 bits. */
 typedef struct wide_sum {
     tg_map_builder map;
     tg_tensor_info info; /* of the output */
+    tg_type type;        /* S32 where the whole fits too, which is far faster; else S64 */
     int32_t value;       /* -1 before the first part */
 } wide_sum;
 
@@ -247,12 +253,12 @@ static void add_part(wide_sum *sum, const tg_view *part, int32_t shift)
     enum { PARTS_PER_MAP = 4 };
     tg_map_builder *map = &sum->map;
     if (map->input_count > PARTS_PER_MAP) {
-        tg_view so_far = {.info = tg_retyped(&sum->info, TG_S64)};
+        tg_view so_far = {.info = tg_retyped(&sum->info, sum->type)};
         tg_map_finish(map, sum->value, &so_far);
         *map = (tg_map_builder){.builder = map->builder};
-        sum->value = tg_map_load(map, &so_far, TG_S64);
+        sum->value = tg_map_load(map, &so_far, sum->type);
     }
-    int32_t value = tg_map_load(map, part, TG_S64);
+    int32_t value = tg_map_load(map, part, sum->type);
     if (shift)
         value = tg_map_with(map, TG_MAP_SHIFT_LEFT, value, shift);
     sum->value = sum->value < 0 ? value : tg_map_binary(map, TG_MAP_ADD, sum->value, value);
@@ -336,10 +342,22 @@ static int32_t scale_by_multipliers(tg_map_builder *map, int32_t value, const tg
     return tg_map_binary(map, TG_MAP_MULTIPLY, value, tg_map_load(map, &view, TG_F32));
 }
 
-/* The same formula as one step has, on a sum of 64 bits. */
+/* Converters give 16-bit products a constant bias of 64 bits, whatever its values. */
+static tg_view narrowed_bias(tg_builder *builder, const tg_view *bias)
+{
+    const void *data = tg_program_constant(builder->program, bias);
+    const tg_tensor_info info = tg_retyped(&bias->info, TG_S32);
+    int32_t *values = tg_build_memory(builder, (size_t)info.shape[0], sizeof *values);
+    for (int64_t i = 0; values && i < info.shape[0]; i++)
+        values[i] = (int32_t)tg_read_integer(bias->info.type, data, i * bias->stride[0]);
+    return tg_build_constant(builder, &info, values);
+}
+
+/* The same formula as one step has, on a sum of several. */
 static void build_wide_product(tg_builder *builder, const tg_product_step *product, const tg_view *output)
 {
-    wide_sum sum = {.map = {.builder = builder}, .info = output->info, .value = -1};
+    const bool narrow = sums_fit(builder->program, product, output);
+    wide_sum sum = {.map = {.builder = builder}, .info = output->info, .type = narrow ? TG_S32 : TG_S64, .value = -1};
     const int32_t input_bytes = (int32_t)tg_type_size(product->input.info.type);
     const int32_t weight_bytes = (int32_t)tg_type_size(product->weights.info.type);
     tg_view weights[2];
@@ -357,9 +375,11 @@ static void build_wide_product(tg_builder *builder, const tg_product_step *produ
         }
     }
     if (tg_view_is_present(&product->bias) || sum.value < 0) {
-        const tg_view bias = tg_view_is_present(&product->bias)
-                                 ? tg_stored_view(&product->bias)
-                                 : tg_build_filled(builder, &(tg_tensor_info){.type = TG_S32}, 0);
+        tg_view bias = product->bias;
+        if (!tg_view_is_present(&bias))
+            bias = tg_build_filled(builder, &(tg_tensor_info){.type = TG_S32}, 0);
+        else if (narrow)
+            bias = narrowed_bias(builder, &bias);
         add_part(&sum, &bias, 0);
     }
     if (!is_sum_type(output->info.type))
