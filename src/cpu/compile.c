@@ -9,6 +9,9 @@ enum { WAIT_CYCLES = 2500, LANE_CYCLES = 250, FEWEST_SHARED_CYCLES = 100000 };
 /* A rough rate at which a core fetches bytes that are not in its own cache. */
 static const double BYTES_PER_CYCLE = 24;
 
+/* A product of this many pixels waits for its weights, and not for its arithmetic. */
+enum { FEW_PIXELS = 2 };
+
 typedef struct compiler {
     tg_program *program;
     const tg_compile_options *options;
@@ -180,6 +183,10 @@ static tg_status compile(compiler *state, tg_error *error)
 {
     tg_program *program = state->program;
     TG_TRY(tg_program_widen(program, error));
+    const size_t step_count = program->step_count;
+    TG_TRY(tg_program_quantize_inputs(program, state->target->fast_pairs ? INT64_MAX : FEW_PIXELS, error));
+    if (state->options->optimize && program->step_count > step_count)
+        TG_TRY(tg_program_optimize(program, error));
     TG_TRY(tg_program_store_bytes_as(program, state->target->byte_type, error));
     if (state->options->optimize)
         TG_TRY(tg_program_elide_copies(program, error));

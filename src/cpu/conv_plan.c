@@ -27,6 +27,8 @@ static const tg_gemm_engine *choose_engine(const tg_gemm_engines *engines, const
 {
     if (step->operands[TG_CONV_INPUT].info.type == TG_F32)
         return engines->floats;
+    if (step->operands[TG_CONV_INPUT].info.type == TG_S16)
+        return engines->shorts;
     return engines->bytes && has_one_zero_point(&step->operands[TG_CONV_WEIGHTS].info) ? engines->bytes
                                                                                        : engines->pairs;
 }

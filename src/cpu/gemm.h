@@ -81,7 +81,7 @@ typedef struct tg_gemm_engine {
 
 /* What one target has. */
 typedef struct tg_gemm_engines {
-    const tg_gemm_engine *floats, *pairs;
+    const tg_gemm_engine *floats, *pairs, *shorts;
     const tg_gemm_engine *bytes; /* may be NULL */
 } tg_gemm_engines;
 

@@ -50,6 +50,7 @@ tg_cpu_prepare tg_prepare_host;
 typedef struct tg_cpu_target {
     const char *name;
     tg_type byte_type; /* how its dot product wants 8-bit activations stored */
+    bool fast_pairs;   /* whether it multiplies 16-bit integers faster than floats */
     tg_cpu_prepare *prepare[TG_PRIM_COUNT];
 } tg_cpu_target;
 

@@ -54,6 +54,10 @@ tg_status tg_program_elide_copies(tg_program *program, tg_error *error);
  * their zero points moved by 128; other inputs get a map step that converts them. */
 tg_status tg_program_store_bytes_as(tg_program *program, tg_type type, tg_error *error);
 
+/* Gives an S16 input without a scale, and no bias, to each large conv of F32 with 8-bit weights that has at most this
+ * many output pixels, for a back end that multiplies those faster. Its sums are exact, as with an 8-bit input. */
+tg_status tg_program_quantize_inputs(tg_program *program, int64_t most_pixels, tg_error *error);
+
 /* Surrounds with converting maps each step that computes on F16 or BF16 activations, other than a map or one that only
  * moves data, for a back end whose kernels take only F32 and integers there. Weights and biases stay. */
 tg_status tg_program_widen(tg_program *program, tg_error *error);

@@ -7,7 +7,7 @@ import pytest
 from flatbuffers import flexbuffers
 
 from support import load
-from support.litert import assert_agrees, distance, float_tolerance
+from support.litert import assert_agrees, distance, float_tolerance, real_results, run_litert
 from support.tflite_writer import SAME, VALID, Activation, Case, Graph, Typed
 
 f32, i8, u8, i16, i32, i64 = np.float32, np.int8, np.uint8, np.int16, np.int32, np.int64
@@ -404,6 +404,34 @@ def test_reduce_window(name):
     options = {"baseDilations": [1, 1, 2], "padding": [0, 0, 2, -1, 0, 1], "bodySubgraphIndex": joining(graph, name)}
     y = graph.add("STABLEHLO_REDUCE_WINDOW", [graph.input(f32, x.shape), f32(0.5)], **window, **options)
     assert_agrees(graph.finish(y), [x])
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case("FULLY_CONNECTED", [real(2, 301) * np.float32([[1e-3], [50]]), by_channel(223, 301), weights(223)]),
+        Case("FULLY_CONNECTED", [real(1, 2000), hybrid(131, 2000), None], fusedActivationFunction=Activation.RELU),
+        Case("CONV_2D", [real(2, 7, 9, 33), by_channel(35, 3, 3, 33), weights(35)], padding=SAME, strideH=2, strideW=1),
+        Case("CONV_2D", [real(1, 3, 5, 200), by_channel(190, 1, 1, 200), weights(190)], strideH=1, strideW=1),
+    ],
+    ids=lambda case: case.name,
+)
+def test_large_dynamic_range_product_is_far_closer_than_litert(case):
+    content, inputs = case.build()
+    (output,), (peer,), (exact,) = (
+        load(content).run(*inputs),
+        run_litert(content, inputs),
+        real_results(content, inputs),
+    )
+    for item in range(len(exact)):
+        assert distance(output[item], exact[item]) <= distance(peer[item], exact[item]) / 8
+
+
+@pytest.mark.parametrize("depth", [512, 513, 8192, 9000])
+def test_large_dynamic_range_product_of_extremes(depth):
+    x = np.float32([[-3], [0], [1e30], [np.nan]]).repeat(depth, 1)
+    content, _ = Case("FULLY_CONNECTED", [x, Typed(np.full((128, depth), -128, i8), (0.5, 0), True), None]).build()
+    np.testing.assert_allclose(load(content).run(x)[0], x[:, :128] * -64 * depth, rtol=2e-4)
 
 
 def test_groups_of_an_input_whose_shape_was_not_saved():

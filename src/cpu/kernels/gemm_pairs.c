@@ -74,3 +74,11 @@ const tg_gemm_engine TG_PER_UNIT(tg_gemm_pairs) = {.name = "gemm_q8_pairs",
                                                    .multiply = multiply,
                                                    .pack = pack,
                                                    .convert = convert};
+
+/* For inputs that are int16 already: see tg_program_quantize_inputs. */
+const tg_gemm_engine TG_PER_UNIT(tg_gemm_shorts) = {.name = "gemm_q16",
+                                                    .depth = 2,
+                                                    TILE_SHAPE,
+                                                    .cycles = TG_VECTOR_BYTES == 16 ? 1 : 0.55,
+                                                    .multiply = multiply,
+                                                    .pack = pack};

@@ -11,7 +11,7 @@
 #define TG_PER_UNIT(name) TG_SUFFIXED(name, TG_UNIT)
 #define TG_PER_TARGET(name) TG_SUFFIXED(name, TG_TARGET)
 
-extern const struct tg_gemm_engine TG_PER_UNIT(tg_gemm_floats), TG_PER_UNIT(tg_gemm_pairs),
+extern const struct tg_gemm_engine TG_PER_UNIT(tg_gemm_floats), TG_PER_UNIT(tg_gemm_pairs), TG_PER_UNIT(tg_gemm_shorts),
     TG_PER_TARGET(tg_gemm_bytes);
 
 tg_cpu_prepare TG_PER_UNIT(tg_prepare_pool);

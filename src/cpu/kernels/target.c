@@ -10,6 +10,7 @@ static tg_status prepare_product(const tg_cpu_request *request, tg_cpu_kernel *k
     const tg_gemm_engines engines = {
         .floats = &TG_PER_UNIT(tg_gemm_floats),
         .pairs = &TG_PER_UNIT(tg_gemm_pairs),
+        .shorts = &TG_PER_UNIT(tg_gemm_shorts),
 #if TG_DOT_DEPTH == 4
         .bytes = &TG_PER_TARGET(tg_gemm_bytes),
 #endif
@@ -20,6 +21,7 @@ static tg_status prepare_product(const tg_cpu_request *request, tg_cpu_kernel *k
 const tg_cpu_target TG_PER_TARGET(tg_cpu_target) = {
     .name = NAME_OF(TG_TARGET),
     .byte_type = TG_DOT_BYTES,
+    .fast_pairs = TG_VECTOR_BYTES > 16,
     .prepare =
         {
             [TG_PRIM_DEPTHWISE] = TG_PER_TARGET(tg_prepare_depthwise),
