@@ -59,7 +59,7 @@ target_link_libraries(classify PRIVATE tegula::static)
     quick = [f"-DCMAKE_BUILD_TYPE={QUICK_TYPE}", f"-D{QUICK_TARGETS}"]
     run("cmake", "-GNinja", "-Bbuild", "-DTEGULA_WERROR=ON", *quick, *parts)
     run("cmake", "--build", "build")
-    assert "built without" in run("build/classify", DEMO / "classifier.tflite", status=1)
+    assert "leaves out TFLite" in run("build/classify", DEMO / "classifier.tflite", status=1)
 
 
 def test_the_debian_package_holds_a_working_tool(run, tmp_path):
