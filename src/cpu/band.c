@@ -20,7 +20,7 @@ typedef struct walk {
 
 tg_span tg_cpu_rows_read(const tg_step *step, tg_span rows)
 {
-    if (step->primitive == TG_PRIM_MAP || step->primitive == TG_PRIM_COPY)
+    if (step->primitive == TG_PRIM_MAP || step->primitive == TG_PRIM_COPY || step->primitive == TG_PRIM_REDUCE)
         return rows;
     if (step->primitive == TG_PRIM_RESIZE) {
         const tg_resize_axis *y = &step->resize.y;

@@ -65,6 +65,20 @@ static bool reshape_as_image(tg_step *step, const tg_view *image)
     return true;
 }
 
+/* Rewrites a reduction of each pixel's channels as one of `image` to [N, H, W, 1]. */
+static bool reshape_reduction(tg_step *step, const tg_view *image)
+{
+    const int64_t *like = image->info.shape, *shape = step->operands->info.shape;
+    tg_view input, output;
+    if (shape[0] != like[0] * like[1] * like[2] || shape[2] != 1 ||
+        !tg_view_reshape(&step->operands[0], 4, (int64_t[]){like[0], like[1], like[2], shape[1]}, &input) ||
+        !tg_view_reshape(&step->operands[1], 4, (int64_t[]){like[0], like[1], like[2], 1}, &output))
+        return false;
+    step->operands[0] = input;
+    step->operands[1] = output;
+    return true;
+}
+
 tg_status tg_cpu_chains_find(tg_program *program, int32_t threads, tg_region *region, tg_cpu_chains *chains,
                              tg_error *error)
 {
@@ -83,6 +97,8 @@ tg_status tg_cpu_chains_find(tg_program *program, int32_t threads, tg_region *re
     }
     for (size_t i = 0; i < program->step_count; i++) {
         tg_step *step = &program->steps[i];
+        if (step->primitive == TG_PRIM_REDUCE && images[step->operands->buffer])
+            by_rows[i] = reshape_reduction(step, images[step->operands->buffer]);
         if (step->primitive != TG_PRIM_MAP && step->primitive != TG_PRIM_COPY)
             continue;
         for (int32_t k = step->input_count; k >= 0 && !by_rows[i]; k--) {

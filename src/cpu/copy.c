@@ -111,6 +111,9 @@ static tg_status choose_mover(copy_plan *plan, tg_region *region, tg_error *erro
     TG_TRY(try_shuffles(plan, 2 * (int64_t)plan->unit->vector_bytes, region, error));
     if (plan->mover.method != TG_MOVE_CELLS)
         return TG_OK;
+    if (other >= nest.fixed && !nest.axes[last].stride[FROM] && !nest.axes[other].stride[FROM] &&
+        nest.axes[last].size * plan->mover.cell < LONG_LINE)
+        return plan_mover(plan, other, 1U << last, region, error); /* a fill of short runs */
     if (other < nest.fixed || (!crossed && nest.axes[last].size > SHORT_AXIS))
         return plan_mover(plan, last, 0, region, error);
     return nest.axes[other].size <= SHORT_AXIS ? plan_mover(plan, along, across, region, error)

@@ -45,6 +45,20 @@ typedef struct tg_fold {
     tg_type byte_type;
 } tg_fold;
 
+/* One row of a max pool whose windows are at most 3 x 3 and never empty. Columns are offsets in bytes. */
+typedef struct tg_max_row {
+    int32_t side;               /* 2 or 3 */
+    const char *rows[3];        /* of the taps, with the last repeated if there are fewer */
+    int64_t taps[2];            /* likewise: the columns of the second and the third, from that of the first */
+    int64_t first_column, step; /* of the windows; the first may be negative */
+    int64_t last_column;        /* of the input */
+    int64_t count, pixel_bytes, to_stride;
+
+    bool of_bytes;
+    tg_byte_codings bytes;
+    tg_bounds bounds; /* for floats */
+} tg_max_row;
+
 /* Whether the vector loops can fold this many elements of a type without overflow. */
 bool tg_fold_fits(tg_fold_function function, const tg_tensor_info *info, int64_t count);
 

@@ -35,7 +35,8 @@ typedef struct tg_cpu_request {
     tg_cache *weights; /* this program's own, for what derives from constants that are not lasting */
 
     /* Whether `rows` must count the first two axes of the rank-4 output, N * H, with each row reading only the input
-     * rows that its window or its own position calls for. Only conv, depthwise, pool, resize, map and copy are asked.
+     * rows that its window or its own position calls for. Only conv, depthwise, pool, resize, map and copy are asked,
+     * and a reduce whose operands have been reshaped to [N, H, W, R] and [N, H, W, 1].
      */
     bool image_rows;
 } tg_cpu_request;

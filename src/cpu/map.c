@@ -253,17 +253,6 @@ static int32_t add_program(planner *p)
 
 /* Programs from bytes to bytes. */
 
-static void set_byte_coding(tg_byte_codings *bytes, int32_t which, const tg_view *view)
-{
-    bytes->flip[which] = view->info.type == TG_S8 ? 0x80 : 0;
-    bytes->zero_point[which] = (uint8_t)(view->info.quant.zero_point + bytes->flip[which]);
-}
-
-static uint8_t byte_bound(float bound, uint8_t zero_point)
-{
-    return (uint8_t)fminf(fmaxf(bound + (float)zero_point, 0), UINT8_MAX);
-}
-
 /* Recognises the sum, product, minimum or maximum of two 8-bit inputs, and gives the instruction that joins them. */
 static const tg_map_instruction *match_byte_arithmetic(const tg_step *step, tg_map_operation *operation)
 {
@@ -285,11 +274,9 @@ static const tg_map_instruction *match_byte_arithmetic(const tg_step *step, tg_m
     for (int32_t i = 0; i < 2; i++) {
         if (loads[i]->opcode != TG_MAP_LOAD || !tg_type_is_byte(step->operands[loads[i]->a].info.type))
             return NULL;
-        set_byte_coding(&operation->bytes, i, &step->operands[loads[i]->a]);
     }
-    set_byte_coding(&operation->bytes, 2, tg_step_output(step));
-    operation->bytes.low = byte_bound(step->bounds.min, operation->bytes.zero_point[2]);
-    operation->bytes.high = byte_bound(step->bounds.max, operation->bytes.zero_point[2]);
+    operation->bytes = tg_byte_codings_of(&step->operands[loads[0]->a], &step->operands[loads[1]->a],
+                                          tg_step_output(step), step->bounds);
     const uint8_t *zero_points = operation->bytes.zero_point;
     const bool alike = zero_points[0] == zero_points[2] && zero_points[1] == zero_points[2];
     return tg_type_is_byte(tg_step_output(step)->info.type) && (alike || operation->opcode >= TG_MAP_BYTE_SUM) ? join
@@ -307,9 +294,7 @@ static const uint8_t *arranged(const tg_cpu_unit *unit, uint8_t *table)
 /* A table that only flips the sign bit and clamps needs no looking up. */
 static tg_map_operation table_operation(const planner *p, uint8_t *table)
 {
-    tg_byte_codings bytes = {0};
-    set_byte_coding(&bytes, 0, &p->step->operands[0]);
-    set_byte_coding(&bytes, 2, tg_step_output(p->step));
+    tg_byte_codings bytes = tg_byte_codings_of(p->step->operands, NULL, tg_step_output(p->step), TG_UNBOUNDED);
     bytes.low = table[bytes.flip[0]] ^ bytes.flip[2];
     bytes.high = table[UINT8_MAX ^ bytes.flip[0]] ^ bytes.flip[2];
     for (int32_t i = 0; i <= UINT8_MAX; i++)

@@ -18,12 +18,6 @@ enum {
     TG_MAP_FUNCTION_COUNT,
 };
 
-/* Bytes are worked on as unsigned ones. These are for a, b and the result. */
-typedef struct tg_byte_codings {
-    uint8_t flip[3], zero_point[3];
-    uint8_t low, high;
-} tg_byte_codings;
-
 /* An operation's arguments and result are *slots*: first the operands' current blocks, then registers in scratch. */
 typedef struct tg_map_operation {
     tg_map_function *function;

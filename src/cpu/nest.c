@@ -28,8 +28,23 @@ tg_nest_axis tg_nest_take(tg_nest *nest, int32_t axis)
     return taken;
 }
 
+/* Whether each of an image's rows is one line, which runs on into the next. */
+static bool rows_run_on(const tg_nest *nest)
+{
+    bool run_on = nest->fixed == 2 && nest->rank == 3;
+    for (int32_t i = 0; run_on && i < nest->operand_count; i++)
+        run_on = nest->axes[1].stride[i] == nest->axes[2].size * nest->axes[2].stride[i];
+    return run_on;
+}
+
 int64_t tg_nest_cut(tg_nest *nest, int64_t piece_size)
 {
+    if (rows_run_on(nest)) {
+        piece_size = nest->axes[2].size;
+        nest->axes[2].size *= nest->axes[1].size;
+        tg_nest_take(nest, 1);
+        nest->fixed = 0;
+    }
     nest->piece_size = piece_size;
     nest->pieces = tg_max(nest->axes[nest->rank - 1].size / piece_size, 1);
     int64_t rows = 1, rest = nest->pieces;

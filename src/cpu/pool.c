@@ -13,6 +13,7 @@ typedef struct pool_plan {
     bool direct; /* whether the fold stores to the output itself */
     int64_t from_stride[4], to_stride[4];
     tg_span interior; /* the outputs whose windows lie inside the input's width */
+    tg_max_row small; /* has a side if this is a max pool that needs no fold */
 } pool_plan;
 
 /* The taps of one output along one axis. */
@@ -93,6 +94,15 @@ static void pool_row(const pool_plan *plan, tg_fold *fold, taps rows, char *to, 
     }
 }
 
+static void pool_small_row(const pool_plan *plan, int64_t width, taps rows, char *to, const char *from)
+{
+    tg_max_row row = plan->small;
+    for (int64_t i = 0; i < 3; i++)
+        row.rows[i] = from + tg_min(i, rows.count - 1) * plan->from_stride[1];
+    row.pixel_bytes = width * plan->from_stride[3];
+    plan->unit->max_of_small_windows(&row, to);
+}
+
 static tg_status run(const void *state, const tg_cpu_call *call)
 {
     const pool_plan *plan = state;
@@ -104,8 +114,12 @@ static tg_status run(const void *state, const tg_cpu_call *call)
         const int64_t image = row / shape[1], y = row % shape[1];
         const taps rows = taps_of(pool, &pool->window.y, y, plan->step->operands[0].info.shape[1]);
         const int64_t *from = plan->from_stride, *to = plan->to_stride;
-        pool_row(plan, &fold, rows, call->data[1] + image * to[0] + y * to[1] + channel * to[3],
-                 call->data[0] + image * from[0] + rows.first * from[1] + channel * from[3], call->scratch);
+        const char *input = call->data[0] + image * from[0] + rows.first * from[1] + channel * from[3];
+        char *output = call->data[1] + image * to[0] + y * to[1] + channel * to[3];
+        if (plan->small.side)
+            pool_small_row(plan, fold.width, rows, output, input);
+        else
+            pool_row(plan, &fold, rows, output, input, call->scratch);
     }
     return TG_OK;
 }
@@ -115,6 +129,35 @@ static tg_span interior_of(const tg_window_axis *axis, int64_t input_size, int64
     const int64_t room = input_size + axis->before - (int64_t)(axis->size - 1) * axis->dilation;
     return (tg_span){tg_divide_up(axis->before, axis->stride),
                      tg_min(tg_divide_up(tg_max(room, 0), axis->stride), output_size)};
+}
+
+static bool is_small(const tg_window_axis *axis, int64_t input_size, int64_t output_size)
+{
+    return axis->size <= 3 && axis->dilation == 1 && axis->before < axis->size &&
+           (output_size - 1) * axis->stride - axis->before < input_size;
+}
+
+static void plan_small_windows(pool_plan *plan)
+{
+    const tg_view *input = &plan->step->operands[0], *output = &plan->step->operands[1];
+    const tg_window_axis *y = &plan->step->pool.window.y, *x = &plan->step->pool.window.x;
+    const int64_t *from = input->info.shape, *to = output->info.shape, stride = plan->from_stride[2];
+    const bool of_bytes = plan->fold.output == TG_FOLD_TO_BYTES;
+    if ((!of_bytes && (input->info.type != TG_F32 || output->info.type != TG_F32)) || stride <= 0 ||
+        plan->fold.factor != 1 || !is_small(y, from[1], to[1]) || !is_small(x, from[2], to[2]))
+        return;
+    plan->small = (tg_max_row){
+        .side = y->size > 2 || x->size > 2 ? 3 : 2,
+        .taps = {tg_min(x->size - 1, 1) * stride, (x->size - 1) * stride},
+        .first_column = -x->before * stride,
+        .step = x->stride * stride,
+        .last_column = (from[2] - 1) * stride,
+        .count = to[2],
+        .to_stride = plan->to_stride[2],
+        .of_bytes = of_bytes,
+        .bytes = tg_byte_codings_of(input, NULL, output, plan->step->bounds),
+        .bounds = plan->step->bounds,
+    };
 }
 
 tg_status tg_plan_pool(const tg_cpu_unit *unit, const tg_cpu_request *request, tg_cpu_kernel *kernel, tg_error *error)
@@ -153,6 +196,8 @@ tg_status tg_plan_pool(const tg_cpu_unit *unit, const tg_cpu_request *request, t
     const int64_t cells = tg_min(window->y.size, input->info.shape[1]) * tg_min(window->x.size, input->info.shape[2]);
     plan->exact = !tg_fold_fits(plan->fold.function, &input->info, cells);
     plan->direct = output->info.type == TG_F32 || plan->fold.output == TG_FOLD_TO_BYTES;
+    if (largest)
+        plan_small_windows(plan);
 
     const double lanes = plan->fold.output == TG_FOLD_TO_BYTES ? unit->vector_bytes : unit->vector_bytes / 4.0;
     *kernel = (tg_cpu_kernel){

@@ -23,7 +23,8 @@ typedef struct reduce_plan {
     method method;
     tg_fold fold;
     tg_coding coding;
-    bool integer; /* whether plain results are */
+    bool integer;    /* whether plain results are */
+    int64_t per_row; /* how many of A make up one of the kernel's rows */
     int64_t columns, from_size, to_size;
     tg_mover transpose;
 } reduce_plan;
@@ -139,10 +140,11 @@ static tg_status run(const void *state, const tg_cpu_call *call)
 {
     const reduce_plan *plan = state;
     const int64_t batch = plan->method == SHORT_ROWS ? plan->transpose.along.size : tg_max(BATCH / plan->columns, 1);
-    for (int64_t row = call->rows.begin; row < call->rows.end; row += batch) {
+    const int64_t end = call->rows.end * plan->per_row;
+    for (int64_t row = call->rows.begin * plan->per_row; row < end; row += batch) {
         for (int64_t column = call->parts.begin * BATCH; column < call->parts.end * BATCH; column += BATCH) {
             const destination d = {call->data[1] + row * plan->fold.to_stride + column * plan->to_size,
-                                   tg_min(batch, call->rows.end - row), tg_min(BATCH, plan->columns - column)};
+                                   tg_min(batch, end - row), tg_min(BATCH, plan->columns - column)};
             reduce_batch(plan, d, call->data[0] + row * plan->fold.from_stride + column * plan->from_size,
                          call->scratch);
         }
@@ -181,6 +183,16 @@ static tg_fold_output choose_output(const reduce_plan *plan, const tg_step *step
     return plan->coding.type == TG_F32 ? TG_FOLD_TO_SCALED : TG_FOLD_TO_PLAIN;
 }
 
+/* An operand in the primitive's own form, though a chain may have made an image of it. */
+static tg_view flattened(const tg_view *view, int32_t rank)
+{
+    const int64_t *shape = view->info.shape;
+    tg_view flat = *view;
+    if (view->info.rank == 4)
+        tg_view_reshape(view, rank, (int64_t[]){shape[0] * shape[1] * shape[2], shape[3], 1}, &flat);
+    return flat;
+}
+
 tg_status tg_plan_reduce(const tg_cpu_unit *unit, const tg_cpu_request *request, tg_cpu_kernel *kernel, tg_error *error)
 {
     static const struct {
@@ -197,7 +209,8 @@ tg_status tg_plan_reduce(const tg_cpu_unit *unit, const tg_cpu_request *request,
         [TG_REDUCE_ARG_MAX] = {"reduce_arg_max", TG_FOLD_ARG_MAX, false},
     };
     const tg_step *step = request->step;
-    const tg_view *input = &step->operands[0], *output = &step->operands[1];
+    const tg_view flat[] = {flattened(&step->operands[0], 3), flattened(&step->operands[1], 2)};
+    const tg_view *input = &flat[0], *output = &flat[1];
     const int64_t *shape = input->info.shape;
     reduce_plan *plan = TG_NEW(request->program->region, reduce_plan, 1);
     TG_ALLOCATED(plan);
@@ -213,6 +226,7 @@ tg_status tg_plan_reduce(const tg_cpu_unit *unit, const tg_cpu_request *request,
                  .bounds = TG_UNBOUNDED,
                  .byte_type = output->info.type},
         .coding = tg_coding_of(output),
+        .per_row = request->image_rows ? step->operands->info.shape[2] : 1,
         .columns = shape[2],
         .from_size = (int64_t)tg_type_size(input->info.type),
         .to_size = (int64_t)tg_type_size(output->info.type),
@@ -236,9 +250,9 @@ tg_status tg_plan_reduce(const tg_cpu_unit *unit, const tg_cpu_request *request,
         .name = functions[step->reduce.function].name,
         .run = run,
         .state = plan,
-        .rows = shape[0],
+        .rows = shape[0] / plan->per_row,
         .parts = tg_divide_up(shape[2], BATCH),
-        .row_grain = plan->method == SHORT_ROWS ? SHORT_ROW : 1,
+        .row_grain = plan->method == SHORT_ROWS && !request->image_rows ? SHORT_ROW : 1,
         .scratch_size = 2 * BATCH_BYTES + (plan->method == SHORT_ROWS ? STAGE_BYTES : BATCH_BYTES),
         .cycles = (double)tg_tensor_elements(&input->info) * (plan->method == EXACT ? 2 : 6.0 / unit->vector_bytes),
     };

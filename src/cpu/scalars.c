@@ -38,3 +38,16 @@ void tg_store_float(const tg_coding *coding, char *to, int64_t index, float valu
     else
         tg_store_integer(coding, to, index, tg_read_integer(TG_F32, &(float){rintf(value)}, 0));
 }
+
+tg_byte_codings tg_byte_codings_of(const tg_view *a, const tg_view *b, const tg_view *result, tg_bounds bounds)
+{
+    const tg_view *views[] = {a, b ? b : a, result};
+    tg_byte_codings bytes;
+    for (int32_t i = 0; i < 3; i++) {
+        bytes.flip[i] = views[i]->info.type == TG_S8 ? 0x80 : 0;
+        bytes.zero_point[i] = (uint8_t)(views[i]->info.quant.zero_point + bytes.flip[i]);
+    }
+    bytes.low = (uint8_t)fminf(fmaxf(bounds.min + (float)bytes.zero_point[2], 0), UINT8_MAX);
+    bytes.high = (uint8_t)fminf(fmaxf(bounds.max + (float)bytes.zero_point[2], 0), UINT8_MAX);
+    return bytes;
+}

@@ -22,6 +22,15 @@ static inline tg_coding tg_coding_of(const tg_view *view)
     return (tg_coding){view->info.type, view->info.quant.zero_point, 1, TG_UNBOUNDED, false};
 }
 
+/* Bytes are worked on as unsigned ones. These are for a, b and the result. */
+typedef struct tg_byte_codings {
+    uint8_t flip[3], zero_point[3];
+    uint8_t low, high;
+} tg_byte_codings;
+
+/* Those of one input or two. The bounds are centred. */
+tg_byte_codings tg_byte_codings_of(const tg_view *a, const tg_view *b, const tg_view *result, tg_bounds bounds);
+
 static inline bool tg_is_bounded(tg_bounds bounds)
 {
     return bounds.min != -INFINITY || bounds.max != INFINITY;
@@ -36,6 +45,7 @@ static inline int64_t tg_byte_stride(const tg_view *view, int32_t axis)
 struct tg_mover;
 struct tg_map_operation;
 struct tg_fold;
+struct tg_max_row;
 struct tg_normalizer;
 struct tg_resize_tile;
 struct tg_resize_rows;
@@ -71,6 +81,9 @@ typedef struct tg_cpu_unit {
     /* kernels/fold.c; cpu/fold.h describes them. */
     void (*fold_columns)(const struct tg_fold *fold, char *to, const char *from);
     void (*fold_rows)(const struct tg_fold *fold, char *to, const char *from);
+
+    /* kernels/max_pool.c */
+    void (*max_of_small_windows)(const struct tg_max_row *row, char *to);
 
     /* kernels/normalize.c: rows of floats, with strides in floats. */
     void (*normalize)(const struct tg_normalizer *normalizer, float *to, int64_t to_stride, const float *from,

@@ -394,6 +394,37 @@ static void simplify_quantization(tg_tensor_info *info)
         info->quant = (tg_quantization){.scale = info->quant.scales[0], .zero_point = tg_zero_point_at(info, 0)};
 }
 
+/* What a sum is stored as, in an 8-bit output. */
+static float centred_result(const tg_product_step *product, const tg_view *output, int64_t channel, int64_t sum)
+{
+    const tg_bounds bounds = tg_bounds_then(product->bounds, tg_centred_range(&output->info));
+    return fminf(fmaxf(rintf((float)sum * multiplier_of(product, output, channel)), bounds.min), bounds.max);
+}
+
+/* A channel that training has switched off has next to no scale, so quantizers give it a bias at the end of the range,
+ * with no room for the sum. Its result is the same for every input, and then also with a bias that leaves room. */
+static tg_view moderated_bias(tg_builder *builder, const tg_product_step *product, const tg_view *output)
+{
+    const tg_view *weights = &product->weights, *bias = &product->bias;
+    const int32_t *given = tg_program_constant(builder->program, bias);
+    const void *weight_data = tg_program_constant(builder->program, weights);
+    if (!given || !weight_data || bias->info.type != TG_S32 || product->primitive == TG_PRIM_MATMUL ||
+        !tg_type_is_byte(product->input.info.type) || !tg_type_is_byte(output->info.type))
+        return *bias;
+    const int64_t *shape = weights->info.shape, peak = largest_centred(&product->input.info, 0);
+    int32_t *values = tg_build_memory(builder, (size_t)shape[0], sizeof *values);
+    for (int64_t channel = 0; values && channel < shape[0]; channel++) {
+        const int64_t own = values[channel] = given[channel * bias->stride[0]], sign = own < 0 ? -1 : 1;
+        const int64_t reach = peak * weight_magnitude(weights, weight_data, channel);
+        const int64_t room = (int64_t)fmin(INT32_MAX, 0x1p30 / multiplier_of(product, output, channel)) - reach;
+        if (room >= 0 && llabs(own) > room &&
+            centred_result(product, output, channel, own + sign * reach) ==
+                centred_result(product, output, channel, sign * (room - reach)))
+            values[channel] = (int32_t)(sign * room);
+    }
+    return values ? tg_build_constant(builder, &bias->info, values) : *bias;
+}
+
 void tg_build_product(tg_builder *builder, const tg_product_step *product, const tg_view *output)
 {
     if (builder->status != TG_OK || is_empty(output))
@@ -412,7 +443,13 @@ void tg_build_product(tg_builder *builder, const tg_product_step *product, const
     }
     const tg_view target = is_sum_type(output->info.type) ? tg_stored_view(output) : *output;
     ready.bias = tg_stored_view(&ready.bias);
-    if (!is_empty(&ready.input) && !is_empty(&ready.weights) && fits_one_step(builder->program, &ready, &target))
+    const bool has_terms = !is_empty(&ready.input) && !is_empty(&ready.weights);
+    bool one_step = has_terms && fits_one_step(builder->program, &ready, &target);
+    if (has_terms && !one_step) {
+        ready.bias = moderated_bias(builder, &ready, &target);
+        one_step = fits_one_step(builder->program, &ready, &target);
+    }
+    if (one_step)
         build_step(builder, &ready, &target);
     else
         build_wide_product(builder, &ready, &target);

@@ -215,6 +215,18 @@ def test_a_bias_at_the_limit_does_not_wrap(bias):
     assert ops.fully_connected(x, weights, ops.constant(np.int32([bias])), outputs=output).array == 64 * np.sign(bias)
 
 
+@pytest.mark.parametrize("scale", [2**25, 2**31 / 63.5, 2**31 / 63.501, 3, 0.25])
+def test_biases_at_the_limit_keep_the_formula(scale):
+    """The second and third scales put a rounding step within the sums' reach."""
+    x = np.int8([[127] * 8, [-128] * 8, [0] * 8])
+    weights, biases = np.full((4, 8), 127, np.int8), np.int32([2**31 - 1, -(2**31), 2**31 - 9999, 5])
+    sums = x.astype(np.int64) @ weights.T.astype(np.int64) + biases
+    expected = np.clip(np.rint(sums.astype(np.float32) * (1 / np.float32(scale)).astype(np.float32)), -128, 127)
+    operands = ops.Tensor(x, Quantization(1)), ops.constant(weights, Quantization(1)), ops.constant(biases)
+    output = TensorInfo(np.int8, quantization=Quantization(scale))
+    assert_same(ops.fully_connected(*operands, outputs=output), expected.astype(np.int8))
+
+
 def test_a_large_multiplier_saturates():
     x = ops.Tensor(np.int8([[127] * 64, [-128] * 64, [0] * 64]), Quantization(1))
     weights = ops.constant(np.full((1, 64), 127, np.int8), Quantization(1))

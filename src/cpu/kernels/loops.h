@@ -20,6 +20,7 @@ void TG_PER_UNIT(tg_pick)(char *to, int64_t stride, const char *from, const int6
 tg_map_function *TG_PER_UNIT(tg_map_function_for)(int32_t opcode, tg_type type);
 void TG_PER_UNIT(tg_fold_columns)(const struct tg_fold *fold, char *to, const char *from);
 void TG_PER_UNIT(tg_fold_rows)(const struct tg_fold *fold, char *to, const char *from);
+void TG_PER_UNIT(tg_max_of_small_windows)(const struct tg_max_row *row, char *to);
 void TG_PER_UNIT(tg_normalize_rows)(const struct tg_normalizer *normalizer, float *to, int64_t to_stride,
                                     const float *from, int64_t from_stride, int64_t rows);
 void TG_PER_UNIT(tg_softmax_columns)(const struct tg_normalizer *normalizer, float *values, int64_t stride,

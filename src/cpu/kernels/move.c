@@ -116,6 +116,11 @@ static void copy_adjacent_cells(char *to, const char *from, const tg_move_axis *
     memcpy(to + (axis->size - 1) * cell, from + (axis->size - 1) * axis->from, (size_t)cell);
 }
 
+static bool is_fill(const tg_move_axis *axis, int64_t cell)
+{
+    return axis->to == cell && axis->from == 0 && cell <= 8 && (cell & (cell - 1)) == 0;
+}
+
 /* For a cell of 1, 2, 4 or 8 bytes. */
 static void fill(char *to, const char *from, int64_t cell, int64_t bytes)
 {
@@ -133,7 +138,7 @@ static void fill(char *to, const char *from, int64_t cell, int64_t bytes)
 static void move_line(char *to, const char *from, const tg_move_axis *axis, int64_t cell)
 {
     const bool adjacent = axis->to == cell, whole = (cell & (cell - 1)) == 0;
-    if (adjacent && axis->from == 0 && cell <= 8 && whole)
+    if (is_fill(axis, cell))
         fill(to, from, cell, axis->size * cell);
     else if (adjacent && axis->from == cell)
         TG_PER_UNIT(tg_copy_run)(to, from, axis->size * cell);
@@ -158,6 +163,12 @@ static void move_cells(const tg_mover *mover, char *to, const char *from, int64_
     const int32_t rank = mover->across_count;
     tg_move_axis axes[TG_MOVER_MAX_ACROSS + 2] = {{count, mover->along.to, mover->along.from}};
     memcpy(axes + 1, mover->across, sizeof mover->across);
+    if (rank == 1 && is_fill(&axes[1], mover->cell) && axes->from == 0 && axes[1].size * mover->cell < LONG_RUN) {
+        char run[LONG_RUN];
+        fill(run, from, mover->cell, axes[1].size * mover->cell);
+        copy_cells(to, run, axes, axes[1].size * mover->cell);
+        return;
+    }
     if (rank == 0 || axes[rank].size >= tg_min(count, LONG_LINE)) {
         move_nest(to, from, axes, rank + 1, mover->cell);
         return;
