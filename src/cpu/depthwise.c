@@ -7,6 +7,7 @@ enum {
     MOST_GROUP_STRIPS = 24, /* of a group of several pixels, whose weights should stay in the first cache */
     MOST_IDLE_PIXELS = 4,   /* gathering is slower than leaving lanes idle, unless a vector holds more pixels */
     PART_CHANNELS = 64,
+    CACHE_WAY_SIZE = 4096,
 };
 
 /* How many signed bytes it can take to add up to a centred weight. */
@@ -42,6 +43,8 @@ static void choose_loop(tg_depthwise *plan)
     if (!plan->square)
         plan->loop = loops->any;
     plan->longest_strip = plan->square ? loops->longest_strip : TG_LONGEST_STRIP;
+    if (loops->depth == 1 && y->stride > 1 && plan->from_stride[1] % CACHE_WAY_SIZE == 0)
+        plan->longest_strip = 4; /* all its rows compete for one set of the first cache */
     plan->terms = plan->square ? tg_square_terms(y->size, loops->depth)
                                : tg_divide_up((int64_t)y->size * plan->window_width, loops->depth);
     const int64_t vectors = loops->depth == 1 ? 1 + plan->terms : TG_STRIP_TERMS + 4 * plan->terms * plan->layers;

@@ -20,25 +20,44 @@ TG_INLINE vb packed_vector(const char *weights, int64_t index)
     return vb_load(weights + index * TG_VECTOR_BYTES);
 }
 
-/* Where a strip is, if its output is as wide as its input. */
-typedef struct strip_place {
-    int64_t index, offset;
+/* Goes through the strips of a run, group by group. Their output must be as wide as their input. */
+typedef struct strip_cursor {
     const char *weights;
     char *to;
-} strip_place;
+    int64_t offset; /* in the columns */
+    int64_t start;  /* in the group */
+    int64_t index, group;
+} strip_cursor;
 
-TG_INLINE strip_place place_of(const tg_strip_run *run, int64_t group, int64_t index)
+TG_INLINE strip_cursor first_strip(const tg_strip_run *run, int64_t group)
 {
     const tg_depthwise *plan = run->plan;
-    const int64_t start = tg_min(index * TG_VECTOR_BYTES, plan->last_offset);
-    return (strip_place){index, group * plan->from_group + start, run->weights + index * plan->strip_size,
-                         run->to + group * plan->to_group + start};
+    const int64_t index = run->strips.begin, start = tg_min(index * TG_VECTOR_BYTES, plan->last_offset);
+    return (strip_cursor){run->weights + index * plan->strip_size,
+                          run->to + group * plan->to_group + start,
+                          group * plan->from_group + start,
+                          start,
+                          index,
+                          group};
 }
 
-#define FOR_EACH_STRIP(strip, run)                                                                       \
-    for (int64_t group = 0; group < run->groups; group++)                                                \
-        for (strip_place strip = place_of(run, group, run->strips.begin); strip.index < run->strips.end; \
-             strip = place_of(run, group, strip.index + 1))
+/* Leaves the cursor as it is after the last. */
+TG_INLINE bool next_strip(const tg_strip_run *run, strip_cursor *strip)
+{
+    if (strip->index + 1 == run->strips.end) {
+        if (strip->group + 1 == run->groups)
+            return false;
+        *strip = first_strip(run, strip->group + 1);
+        return true;
+    }
+    const int64_t step = tg_min(TG_VECTOR_BYTES, run->plan->last_offset - strip->start);
+    strip->weights += run->plan->strip_size;
+    strip->to += step;
+    strip->offset += step;
+    strip->start += step;
+    strip->index++;
+    return true;
+}
 
 /* Any window: `count` groups at a time share each load of the weights. */
 TG_INLINE void any_tile(const tg_strip_run *run, const char *weights, int64_t offset, char *to, int count)

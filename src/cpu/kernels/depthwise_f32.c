@@ -29,35 +29,40 @@ TG_INLINE void store_any(const tg_cpu_output *output, char *to, const vi *sums, 
 
 #include "cpu/kernels/depthwise.h"
 
-/* For the usual heights of window, the sums of a whole strip stay in registers while it takes one column after another.
+/* For square windows, the sums of a whole strip stay in registers while it takes one column after another.
  * That gives the multipliers as many independent chains as they need, and padding costs nothing. */
-enum { TALLEST_WINDOW = 7, LONGEST_STRIP = 8 };
+enum { LARGEST_WINDOW = 7, LONGEST_STRIP = 8 };
 
 /* Constants. */
 typedef struct tile {
-    int height, stride, rows;
+    int size, stride, rows;
 } tile;
 
 /* `real` are the input rows of the tile that are not padding. */
-TG_INLINE void add_column(tile shape, vf *sums, const char *weights, int64_t row_size, const char *from, int64_t stride,
+TG_INLINE void add_column(tile shape, vf *sums, const tg_strip_run *run, const strip_cursor *strip, int64_t x,
                           tg_span real)
 {
-    const int inputs = (shape.rows - 1) * shape.stride + shape.height;
-    vf taps[TALLEST_WINDOW];
+    const tg_strip_column column = run->columns[x];
+    if (column.first == (const char *)run->plan->padding)
+        return;
+    vf taps[LARGEST_WINDOW];
     TG_UNROLL
-    for (int y = 0; y < shape.height; y++)
-        taps[y] = vf_load(weights + y * row_size);
+    for (int y = 0; y < shape.size; y++)
+        taps[y] = vf_load(strip->weights + (TERMS + y * shape.size + x) * TG_VECTOR_BYTES);
+
+    const int inputs = (shape.rows - 1) * shape.stride + shape.size;
+    const char *from = column.first + (strip->offset & column.mask);
     TG_UNROLL
     for (int input = 0; input < inputs; input++) {
-        if (input < shape.height / 2 && input < real.begin)
+        if (input < shape.size / 2 && input < real.begin)
             continue;
-        if (input >= inputs - shape.height / 2 && input >= real.end)
+        if (input >= inputs - shape.size / 2 && input >= real.end)
             return;
         vf value = vf_load(from);
         TG_IN_ORDER(value);
-        from += stride;
+        from += column.stride;
         TG_UNROLL
-        for (int y = shape.height - 1; y >= 0; y--)
+        for (int y = shape.size - 1; y >= 0; y--)
             if (input >= y && (input - y) % shape.stride == 0 && (input - y) / shape.stride < shape.rows)
                 sums[(input - y) / shape.stride] = vf_muladd(value, taps[y], sums[(input - y) / shape.stride]);
     }
@@ -72,32 +77,32 @@ static __attribute__((noinline)) void apply_hard_swish(char *to, int64_t stride,
 
 TG_INLINE void run_tiles(const tg_strip_run *run, tile shape)
 {
-    const tg_depthwise *plan = run->plan;
+    const tg_cpu_output *output = &run->plan->output;
     const tg_span real = {-run->top, run->height - run->top};
-    const tg_strip_column *end = run->columns + shape.height;
-    FOR_EACH_STRIP(strip, run)
-    {
+    strip_cursor strip = first_strip(run, 0);
+    do {
         vf sums[LONGEST_STRIP];
         TG_UNROLL
         for (int y = 0; y < shape.rows; y++)
             sums[y] = vf_load(strip.weights);
-        const char *weights = strip.weights;
-        for (const tg_strip_column *column = run->columns; column < end; column++) {
-            weights += TG_VECTOR_BYTES;
-            if (column->first != (const char *)plan->padding)
-                add_column(shape, sums, weights, shape.height * TG_VECTOR_BYTES,
-                           column->first + (strip.offset & column->mask), column->stride, real);
+        if (shape.size == 3) {
+            TG_UNROLL
+            for (int x = 0; x < 3; x++)
+                add_column(shape, sums, run, &strip, x, real);
+        } else {
+            for (int64_t x = 0; x < shape.size; x++)
+                add_column(shape, sums, run, &strip, x, real);
         }
 
-        const vf low = vf_splat(plan->output.bounds.min), high = vf_splat(plan->output.bounds.max);
+        const vf low = vf_splat(output->bounds.min), high = vf_splat(output->bounds.max);
         const int64_t stride = run->to_stride;
         char *to = strip.to;
         TG_UNROLL
         for (int y = 0; y < shape.rows; y++, to += stride)
             vf_store(to, vf_clamp(sums[y], low, high));
-        if (__builtin_expect(plan->output.hard_swish, 0))
+        if (__builtin_expect(output->hard_swish, 0))
             apply_hard_swish(strip.to, stride, shape.rows);
-    }
+    } while (next_strip(run, &strip));
 }
 
 #define DEFINE_SQUARE_WINDOW(name, size, stride)                 \

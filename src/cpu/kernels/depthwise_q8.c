@@ -226,8 +226,8 @@ TG_INLINE void square_window(const tg_strip_run *run, int size, int stride, int 
     const int outputs = outputs_under_way((window){.size = size, .stride = stride});
     const int32_t pixel_size = (int32_t)run->plan->from_stride[2];
     const vi picks = alternate_picks(pixel_size);
-    FOR_EACH_STRIP(strip, run)
-    {
+    strip_cursor strip = first_strip(run, 0);
+    do {
         if (layers_of(strip.weights) != layers)
             continue;
         slider state = {
@@ -249,7 +249,7 @@ TG_INLINE void square_window(const tg_strip_run *run, int size, int stride, int 
         for (int end = outputs - 1; end > 0; end--)
             if (run->rows >= end)
                 slide((window){size, stride, layers, alternate, 0, end}, &state, run, &finishing);
-    }
+    } while (next_strip(run, &strip));
 }
 
 #define DEFINE_SQUARE_WINDOW(name, size, stride, alternate)                         \
