@@ -207,6 +207,24 @@ static bool fits(int64_t sum, float multiplier, const tg_view *output)
     return sum <= INT32_MAX && (!tg_type_is_byte(output->info.type) || (double)sum * multiplier < 0x1.fffp30);
 }
 
+/* Whether the largest bias and the largest scale would fit together, which spares nearly every step a closer look. */
+static bool extremes_fit(const tg_product_step *product, const int32_t *biases, int64_t largest_sum,
+                         const tg_view *output)
+{
+    const tg_tensor_info *weights = &product->weights.info;
+    int64_t start = 0, widest = 0;
+    for (int64_t i = 0; biases && i < weights->shape[0]; i++)
+        start = tg_max(start, llabs(biases[i * product->bias.stride[0]]));
+    float scale = 0;
+    for (int64_t i = 0; weights->quant.scales && i < weights->shape[0]; i++) {
+        if (weights->quant.scales[i] > scale) {
+            scale = weights->quant.scales[i];
+            widest = i;
+        }
+    }
+    return fits(start + largest_sum, multiplier_of(product, output, widest), output);
+}
+
 /* Whether all sums with 8-bit weights fit: from the types where that settles it, and otherwise from the weights. */
 static bool sums_fit(const tg_program *program, const tg_product_step *product, const tg_view *output)
 {
@@ -222,6 +240,8 @@ static bool sums_fit(const tg_program *program, const tg_product_step *product, 
     const int64_t terms = is_matmul ? shape[3] : shape[1] * shape[2] * shape[3];
     const int64_t channels = bias_data || weight_data || weights->info.quant.scales ? shape[0] : 1;
     const int64_t peak = largest_centred(&product->input.info, 0);
+    if ((!bias_data || bias->info.type == TG_S32) && extremes_fit(product, bias_data, terms * peak * UINT8_MAX, output))
+        return true;
     for (int64_t channel = 0; channel < channels; channel++) {
         const float multiplier = multiplier_of(product, output, channel);
         const int64_t given = bias_data ? tg_read_integer(bias->info.type, bias_data, channel * bias->stride[0]) : 0;

@@ -94,10 +94,16 @@ uint16_t tg_float_to_bf16(float value)
     return (uint16_t)(isnan(value) ? bits >> 16 | 0x40 : shift_half_to_even(bits, 16));
 }
 
+/* Each size has a copy of its own, which is one instruction. */
 static element load(tg_type type, const void *data, int64_t index)
 {
     element value = {.s64 = 0};
-    memcpy(&value, (const char *)data + index * (int64_t)types[type].size, types[type].size);
+    switch (types[type].size) {
+    case 1: value.u8 = ((const uint8_t *)data)[index]; break;
+    case 2: memcpy(&value.u16, (const char *)data + 2 * index, 2); break;
+    case 4: memcpy(&value.u32, (const char *)data + 4 * index, 4); break;
+    default: memcpy(&value.s64, (const char *)data + 8 * index, 8); break;
+    }
     return value;
 }
 
