@@ -1,6 +1,7 @@
 /* The gather primitive. Indices become checked offsets into the table, a batch at a time. */
 #include <string.h>
 
+#include "cpu/map.h"
 #include "cpu/scalars.h"
 
 enum { BATCH = 256 };
@@ -10,6 +11,7 @@ typedef struct gather_plan {
     const tg_step *step;
     const tg_view *table, *list;
     int64_t depth, length, slice; /* k, L and S */
+    tg_map_function *combine;     /* for slices that fill vectors, or NULL */
 } gather_plan;
 
 /* Finds `count` slices in the table, from the entry `first` of all B * L on. */
@@ -59,7 +61,17 @@ static void scatter_slice(const gather_plan *plan, char *to, const char *from)
     const tg_gather_function function = plan->step->gather.function;
     const tg_type type = plan->list->info.type;
     if (function == TG_GATHER_WRITE) {
-        memcpy(to, from, (size_t)plan->slice * tg_type_size(type));
+        plan->unit->copy_run(to, from, plan->slice * (int64_t)tg_type_size(type));
+        return;
+    }
+    if (plan->combine) {
+        char results[BATCH * 4];
+        for (int64_t next = 0; next < plan->slice; next += BATCH) {
+            const int64_t count = tg_min(plan->slice - next, BATCH);
+            plan->combine(&(tg_map_operation){.bounds = TG_UNBOUNDED}, results, to + next * 4, from + next * 4, NULL,
+                          count);
+            memcpy(to + next * 4, results, (size_t)count * 4);
+        }
         return;
     }
     for (int64_t i = 0; i < plan->slice; i++) {
@@ -116,7 +128,11 @@ tg_status tg_plan_gather(const tg_cpu_unit *unit, const tg_cpu_request *request,
     const int64_t *shape = list->info.shape;
     gather_plan *plan = TG_NEW(request->program->region, gather_plan, 1);
     TG_ALLOCATED(plan);
-    *plan = (gather_plan){unit, step, table, list, table->info.rank - 3, shape[2], shape[3]};
+    *plan = (gather_plan){unit, step, table, list, table->info.rank - 3, shape[2], shape[3], NULL};
+    static const tg_map_opcode opcodes[] = {TG_MAP_ADD, TG_MAP_MULTIPLY, TG_MAP_MIN, TG_MAP_MAX};
+    const int64_t last_batch = (plan->slice - 1) % BATCH + 1;
+    if (step->gather.function >= TG_GATHER_ADD && last_batch >= TG_WIDEST_VECTOR)
+        plan->combine = unit->map_function((int32_t)opcodes[step->gather.function - TG_GATHER_ADD], list->info.type);
     *kernel = (tg_cpu_kernel){
         .name = reads ? "gather" : "scatter",
         .run = run,

@@ -81,6 +81,10 @@ void tg_walk_begin(tg_walk *walk, const tg_nest *nest, const tg_cpu_call *call)
     for (int32_t i = 0; i < nest->operand_count; i++)
         walk->data[i] = call->data[i];
     const int64_t piece = call->rows.begin * nest->pieces_per_row;
+    if (piece < nest->pieces) {
+        take_line(walk, piece);
+        return;
+    }
     int64_t rest = piece / nest->pieces;
     for (int32_t axis = nest->rank - 2; rest > 0; axis--) {
         move_to(walk, axis, rest % nest->axes[axis].size);

@@ -44,6 +44,21 @@ DEFINE_SUMS(sum_floats, float)
 DEFINE_SUMS(sum_words, uint32_t)
 DEFINE_SUMS(sum_longs, uint64_t)
 
+/* Adjacent lines of floats fill vectors. */
+static void sum_adjacent_floats(const void *input, void *output, lines walk)
+{
+    typedef float floats __attribute__((vector_size(LINES_AT_ONCE / 2 * sizeof(float)), aligned(sizeof(float))));
+    floats sums[2] = {{0}, {0}};
+    for (int64_t i = 0; i < walk.length; i++, walk.first += walk.step) {
+#pragma GCC unroll 2
+        for (int32_t half = 0; half < 2; half++) {
+            const floats before = sums[half];
+            sums[half] += ((const floats *)((const float *)input + walk.first))[half];
+            ((floats *)((float *)output + walk.first))[half] = walk.exclusive ? before : sums[half];
+        }
+    }
+}
+
 /* Along the middle axis of [A, R, B], in F32, S32 or S64. */
 static tg_status run(const tg_host_call *call, tg_error *error)
 {
@@ -63,7 +78,8 @@ static tg_status run(const tg_host_call *call, tg_error *error)
         for (int64_t line = 0; line < count; line += LINES_AT_ONCE) {
             walk.first = (block * length + (p->reverse ? length - 1 : 0)) * inner + line * walk.apart;
             walk.count = tg_min(count - line, LINES_AT_ONCE);
-            sum(call->data[0], call->data[1], walk);
+            const bool adjacent = info->type == TG_F32 && walk.apart == 1 && walk.count == LINES_AT_ONCE;
+            (adjacent ? sum_adjacent_floats : sum)(call->data[0], call->data[1], walk);
         }
     }
     return TG_OK;

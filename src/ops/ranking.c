@@ -61,16 +61,36 @@ static inline int64_t key_of(tg_type type, const void *data, int64_t i)
     return magnitude > 0x7f800000 ? INT32_MAX : bits < 0 ? -magnitude : magnitude;
 }
 
+/* Whether some of a run of F32 or S32 elements may beat a key. Few do, so most runs need no closer look. */
+enum { RUN = 16 };
+
+static inline bool may_beat(tg_type type, const int32_t *run, int32_t flip, int32_t worst)
+{
+    typedef int32_t words __attribute__((vector_size(16), aligned(4), may_alias));
+    words found = {0};
+#pragma GCC unroll 4
+    for (int32_t i = 0; i < RUN / 4; i++) {
+        const words bits = ((const words *)run)[i], sign = bits >> 31, magnitude = bits & INT32_MAX;
+        found |= type == TG_S32 ? (bits ^ flip) > worst
+                                : ((((magnitude ^ sign) - sign) ^ flip) > worst) | (magnitude > 0x7f800000);
+    }
+    return found[0] | found[1] | found[2] | found[3];
+}
+
 /* Leaves the best `k` of a row in `heap`, best first. `flip` is -1 to make the smallest the best, and otherwise 0. */
-static inline void select_best(tg_type type, const void *row, int64_t length, int64_t flip, candidate *heap, int64_t k)
+static inline __attribute__((always_inline)) void select_best(tg_type type, const void *row, int64_t length,
+                                                              int64_t flip, candidate *heap, int64_t k)
 {
     for (int64_t i = k - 1; i >= 0; i--)
         sift_down(heap, k, i, (candidate){key_of(type, row, i) ^ flip, i});
-    for (int64_t i = k, worst = heap->key; i < length; i++) {
-        const int64_t key = key_of(type, row, i) ^ flip;
-        if (key > worst) {
-            sift_down(heap, k, 0, (candidate){key, i});
-            worst = heap->key;
+    for (int64_t first = k; first < length; first += RUN) {
+        if (type != TG_S64 && first + RUN <= length &&
+            !may_beat(type, (const int32_t *)row + first, (int32_t)flip, (int32_t)heap->key))
+            continue;
+        for (int64_t i = first; i < tg_min(first + RUN, length); i++) {
+            const int64_t key = key_of(type, row, i) ^ flip;
+            if (key > heap->key)
+                sift_down(heap, k, 0, (candidate){key, i});
         }
     }
     for (int64_t count = k - 1; count > 0; count--) {
@@ -91,7 +111,11 @@ static tg_status run_top_k(const tg_host_call *call, tg_error *error)
     int64_t *indices = call->data[1];
     for (int64_t row = 0; row < rows->shape[0]; row++) {
         const char *data = (const char *)call->data[0] + row * length * (int64_t)tg_type_size(rows->type);
-        select_best(rows->type, data, length, flip, heap, k);
+        switch (rows->type) {
+        case TG_F32: select_best(TG_F32, data, length, flip, heap, k); break;
+        case TG_S32: select_best(TG_S32, data, length, flip, heap, k); break;
+        default: select_best(TG_S64, data, length, flip, heap, k);
+        }
         for (int64_t i = 0; i < k; i++)
             *indices++ = heap[i].index;
     }

@@ -103,10 +103,12 @@ LOOP(select_words,     vi_select(S(a) != 0, S(b), S(c)))
 
 FUNCTION(fill_constant)
 {
-    const int64_t size = operation->type == TG_S64 ? 8 : 4;
-    const tg_mover fill = {.cell = size, .along = {.to = size}};
-    const void *value = operation->type == TG_F32 ? (const void *)operation->k : &operation->integer;
-    TG_PER_UNIT(tg_move)(&fill, to, value, count);
+    typedef int64_t longs __attribute__((vector_size(TG_VECTOR_BYTES)));
+    const vb value = operation->type == TG_F32   ? (vb)vf_splat(operation->k[0])
+                     : operation->type == TG_S32 ? (vb)vi_splat((int32_t)operation->integer)
+                                                 : (vb)((longs){0} + operation->integer);
+    for (int64_t i = 0, bytes = count * (operation->type == TG_S64 ? 8 : 4); i < bytes; i += TG_VECTOR_BYTES)
+        vb_store(to + i, value);
 }
 
 FUNCTION(narrow_floats)

@@ -12,23 +12,31 @@ typedef struct row_terms {
 } row_terms;
 
 /* Runs `body` on each vector of a row. In it, `i` is the position and `n` the number of elements, which is a constant
- * for all but the last vector. */
-#define FOR_VECTORS(begin, end, ...)                   \
-    do {                                               \
-        int64_t i = (begin);                           \
-        for (; i + TG_LANES <= (end); i += TG_LANES) { \
-            const int64_t n = TG_LANES;                \
-            __VA_ARGS__;                               \
-        }                                              \
-        if (i < (end)) {                               \
-            const int64_t n = (end)-i;                 \
-            __VA_ARGS__;                               \
-        }                                              \
+ * for all but the last vector. `way` is a constant below `ways`, for the body to keep that many sums going. */
+#define FOR_VECTORS(ways, begin, end, ...)                                               \
+    do {                                                                                 \
+        int64_t next = (begin);                                                          \
+        for (; (ways) > 1 && next + (ways)*TG_LANES <= (end); next += (ways)*TG_LANES) { \
+            TG_UNROLL                                                                    \
+            for (int way = 0; way < (ways); way++)                                       \
+                ON_VECTOR(next + way * TG_LANES, TG_LANES, __VA_ARGS__);                 \
+        }                                                                                \
+        __attribute__((unused)) const int way = 0;                                       \
+        for (; next + TG_LANES <= (end); next += TG_LANES)                               \
+            ON_VECTOR(next, TG_LANES, __VA_ARGS__);                                      \
+        if (next < (end))                                                                \
+            ON_VECTOR(next, (end)-next, __VA_ARGS__);                                    \
+    } while (0)
+
+#define ON_VECTOR(position, count, ...)            \
+    do {                                           \
+        const int64_t i = (position), n = (count); \
+        __VA_ARGS__;                               \
     } while (0)
 
 TG_INLINE vf load(const float *from, int64_t count)
 {
-    return __builtin_constant_p(count) ? vf_load(from) : vf_load_part(from, count);
+    return __builtin_constant_p(count) ? vf_load(from) : (vf)vb_load_rest(from, count * 4);
 }
 
 TG_INLINE void store(float *to, vf value, int64_t count)
@@ -36,7 +44,7 @@ TG_INLINE void store(float *to, vf value, int64_t count)
     if (__builtin_constant_p(count))
         vf_store(to, value);
     else
-        vf_store_part(to, value, count);
+        vb_store_rest(to, (vb)value, count * 4);
 }
 
 /* With `fill` in the lanes from `count` on. */
@@ -66,13 +74,10 @@ TG_INLINE int64_t sum_of_integer_lanes(vi value)
 /* The element that has the largest exponential. It may miss a NaN, which spoils the total anyway. */
 static float peak_of(const float *row, int64_t length, float sign)
 {
-    vf peak = vf_splat(-INFINITY), other = peak;
-    FOR_VECTORS(0, length, {
-        const vf larger = vf_at_least(other, keep(load(row + i, n) * sign, n, -INFINITY));
-        other = peak;
-        peak = larger;
-    });
-    peak = vf_at_least(peak, other);
+    const vf lowest = vf_splat(-INFINITY);
+    vf peaks[4] = {lowest, lowest, lowest, lowest};
+    FOR_VECTORS(4, 0, length, peaks[way] = vf_at_least(peaks[way], keep(load(row + i, n) * sign, n, -INFINITY)));
+    vf peak = vf_at_least(vf_at_least(peaks[0], peaks[1]), vf_at_least(peaks[2], peaks[3]));
     TG_UNROLL
     for (int shift = 0; shift < __builtin_ctz(TG_LANES); shift++)
         peak = vf_at_least(peak, (vf)vi_exchange((vi)peak, 1 << shift));
@@ -92,7 +97,7 @@ static float exponentiate(float *to, const float *from, int64_t length, float pe
     vf total = {0};
     for (int64_t first = 0; first < length; first += STRETCH) {
         vf sum = {0};
-        FOR_VECTORS(first, tg_min(first + STRETCH, length),
+        FOR_VECTORS(2, first, tg_min(first + STRETCH, length),
                     sum += store_exponentials(to + i, from + i, n, peak, slope));
         total += sum;
     }
@@ -104,7 +109,7 @@ static float exponentiate_exactly(float *to, const float *from, int64_t length, 
     int64_t total_units = 0, total_fine = 0;
     for (int64_t first = 0; first < length; first += STRETCH) {
         vi units = {0}, fine = {0}, more;
-        FOR_VECTORS(first, tg_min(first + STRETCH, length), {
+        FOR_VECTORS(1, first, tg_min(first + STRETCH, length), {
             units += lane_softmax_units(store_exponentials(to + i, from + i, n, peak, slope), &more);
             fine += more;
         });
@@ -151,18 +156,17 @@ void TG_PER_UNIT(tg_softmax_columns)(const tg_normalizer *normalizer, float *val
 
 /* Layer, RMS and L2 normalization. */
 
-/* The sum of a row's distances from `centre`, or of their squares. */
+/* The sum of a row, or of the squares of its distances from `centre`. */
 TG_INLINE float sum_about(const float *row, int64_t length, float centre, bool squares)
 {
     vf total = {0};
     for (int64_t first = 0; first < length; first += STRETCH) {
-        vf sum = {0}, other = {0};
-        FOR_VECTORS(first, tg_min(first + STRETCH, length), {
-            const vf x = keep(load(row + i, n) - centre, n, 0), more = squares ? vf_muladd(x, x, other) : other + x;
-            other = sum;
-            sum = more;
+        vf sums[4] = {{0}, {0}, {0}, {0}};
+        FOR_VECTORS(4, first, tg_min(first + STRETCH, length), {
+            const vf x = keep(squares ? load(row + i, n) - centre : load(row + i, n), n, 0);
+            sums[way] = squares ? vf_muladd(x, x, sums[way]) : sums[way] + x;
         });
-        total += sum + other;
+        total += (sums[0] + sums[1]) + (sums[2] + sums[3]);
     }
     return sum_of_lanes(total);
 }
@@ -173,7 +177,7 @@ static void sum_exactly(const float *row, int64_t length, int64_t *sum, int64_t 
     for (int64_t first = 0; first < length; first += STRETCH) {
         vi sums = {0};
         vu low = {0}, high = {0};
-        FOR_VECTORS(first, tg_min(first + STRETCH, length), {
+        FOR_VECTORS(1, first, tg_min(first + STRETCH, length), {
             const vi x = vi_round(load(row + i, n));
             sums += x;
             low += (vu)x * (vu)x & 0xffff;
@@ -212,7 +216,19 @@ static void apply(const tg_normalizer *normalizer, float *to, const float *from,
 {
     const float *scale = normalizer->scale, *shift = normalizer->shift;
     const int64_t length = normalizer->length;
-    FOR_VECTORS(0, length, {
+    const bool plain = terms.second == 0 && terms.addend == 0;
+    if (plain && !scale && !shift) {
+        FOR_VECTORS(2, 0, length, store(to + i, (load(from + i, n) - terms.first) * terms.factor, n));
+        return;
+    }
+    if (plain && scale && shift) {
+        FOR_VECTORS(2, 0, length,
+                    store(to + i,
+                          (load(from + i, n) - terms.first) * terms.factor * load(scale + i, n) + load(shift + i, n),
+                          n));
+        return;
+    }
+    FOR_VECTORS(1, 0, length, {
         vf y = (load(from + i, n) - terms.first - terms.second) * terms.factor + terms.addend;
         if (scale)
             y *= load(scale + i, n);
