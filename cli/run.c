@@ -29,6 +29,19 @@ static bool load_labels(runner *r, const char *path, tg_error *error)
     return (read_file(path, &file, error) && parse_labels(file, &r->labels, error)) || FAIL_IN(error, path);
 }
 
+/* Many models that take any size need one that their strides divide. */
+static bool run_feed(const engine *e, const feed *f, tg_error *error)
+{
+    if (tg_session_run(e->session, f->tensors, NULL, error) == TG_OK)
+        return true;
+    raster open;
+    if (error->status == TG_INVALID && f->picture.pixels && !e->options->shapes.count &&
+        as_picture(&e->ports.inputs->info, &open) && (open.height == TG_ANY_SIZE || open.width == TG_ANY_SIZE))
+        set_error(error, "%s. The model got the image at its own size, as %s; --shape chooses another", error->message,
+                  describe_info(&f->arrays->info).text);
+    return false;
+}
+
 /* Fills in the report, and writes files whose names start with `stem` if -o asks for them. */
 static bool run_files(const runner *r, char *const *paths, size_t count, const char *stem, json_t *report,
                       tg_error *error)
@@ -36,8 +49,7 @@ static bool run_files(const runner *r, char *const *paths, size_t count, const c
     const engine *e = &r->engine;
     SCOPED(free_feed) feed f = {0};
     const results finished = {e, &f, &r->labels};
-    if (!read_feed(e, paths, count, &f, error) || tg_session_run(e->session, f.tensors, NULL, error) != TG_OK ||
-        !report_results(&finished, report, error))
+    if (!read_feed(e, paths, count, &f, error) || !run_feed(e, &f, error) || !report_results(&finished, report, error))
         return false;
     OWNED char *prefix = e->options->output ? format("%s/%s", e->options->output, stem) : NULL;
     return !prefix || write_results(&finished, report, prefix, error);

@@ -185,7 +185,7 @@ class SignatureRunner:
         self._model = interpreter._model.signature(signature_key)
         self._tables = interpreter._tables
         self._subgraph = self._tables.subgraph_of(interpreter._model.signatures.index(signature_key))
-        self._shapes: dict[int, tuple[int, ...]] = {}
+        self._shapes = {} if self._subgraph else dict(interpreter._shapes)
 
     def __call__(self, /, **inputs: Any) -> dict[str, Array]:
         """Takes the inputs by name, and returns the outputs by name."""

@@ -199,6 +199,7 @@ def test_open_shapes_are_chosen_with_an_option(cli, shared):
     model = shared / "models/ppocrv3_text_detection.onnx"
     assert "float32 [1, 3, ?, ?]" in cli("inspect", model).stdout
     assert "--shape" in cli("bench", model, status=1).stderr
+    assert "--shape chooses" in cli("run", model, shared / "photos/parrot.jpg", "--std", 255, status=1).stderr
     assert "bytes of arena" in cli("inspect", model, "--shape", "x=1x3x64x32").stdout
     assert "for no input" in cli("bench", model, "--shape", "y=1x3x64x32", status=1).stderr
 
