@@ -366,6 +366,32 @@ def test_a_pooled_pixel_is_convolved_once(order):
     assert net.kernels(net.conv(y, 9, 1, 1, 17, fusedActivationFunction=Activation.RELU)) == ["conv"] * 3
 
 
+@both_types
+@pytest.mark.parametrize("also_read", [False, True])
+def test_channels_that_meet_only_zeros_are_not_computed(dtype, also_read):
+    """The last convolution reads 20 of 70 channels, and those read 9 of the 40 before."""
+
+    def layer(x, kernel, name="CONV_2D", axis=0):
+        bias, options = net.real(kernel.shape[axis]), {"strideH": 1, "strideW": 1}
+        if net.quantized:
+            scales = net.random.uniform(0.001, 0.004, len(bias))
+            bias = net.constant((bias * 999).astype(np.int32), (scales * QUANT[0], 0))
+            kernel = net.constant((kernel * 30).astype(dtype), (scales, 0, axis))
+        return net.add(name, [x, kernel, bias], **options)
+
+    net = Net(dtype, 1, 4, 5, 3)
+    second, third = net.real(70, 1, 1, 40), net.real(6, 3, 3, 70)
+    read = net.random.permutation(70)[:20]
+    third[..., np.setdiff1d(range(70), read)] = 0
+    second[read, ..., :31] = 0
+    wide = layer(net.add("TANH", [layer(net.x, net.real(40, 1, 1, 3))]), second)
+    y = layer(layer(wide, net.real(1, 3, 3, 70), "DEPTHWISE_CONV_2D", 3), third)
+    net.kernels(y, *[wide] * also_read)
+    first, second = (40, 70) if also_read else (16, 32)
+    work = sum(step.multiply_adds for step in load(net.finish()).steps)
+    assert work == 4 * 5 * (3 * first + first * second + 9 * second + 9 * second * 6)
+
+
 def by_tiles(net):
     y = net.add("TILE", [net.add("RESHAPE", [net.x, [2, 4, 1, 5, 3]]), [1, 1, 2, 1, 1]])
     y = net.add("TILE", [net.add("RESHAPE", [y, [2, 8, 5, 1, 3]]), [1, 1, 1, 3, 1]])

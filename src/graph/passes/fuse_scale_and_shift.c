@@ -3,15 +3,6 @@
  */
 #include "graph/passes/patterns.h"
 
-/* The elements from one index of an axis to the next. */
-static int64_t elements_after(const tg_tensor_info *info, int32_t axis)
-{
-    int64_t count = 1;
-    while (++axis < info->rank)
-        count *= info->shape[axis];
-    return count;
-}
-
 /* Whether a constant that is broadcast to `shaped`, a reshape of `result`, varies only from channel to channel. */
 static bool follows_channels(const tg_tensor_info *constant, const tg_tensor_info *shaped, const tg_tensor_info *result,
                              int32_t channel_axis)
@@ -19,7 +10,7 @@ static bool follows_channels(const tg_tensor_info *constant, const tg_tensor_inf
     const int64_t count = tg_tensor_elements(constant);
     for (int32_t axis = 0; axis < constant->rank && count == result->shape[channel_axis]; axis++)
         if (constant->shape[axis] == count &&
-            elements_after(shaped, axis + shaped->rank - constant->rank) == elements_after(result, channel_axis))
+            tg_elements_after(shaped, axis + shaped->rank - constant->rank) == tg_elements_after(result, channel_axis))
             return true;
     return count == 1;
 }

@@ -155,5 +155,5 @@ tg_status tg_run_passes(tg_graph *graph, tg_error *error)
         self.pass = *pass;
         TG_TRY(run_pass(&self, error));
     }
-    return TG_OK;
+    return tg_prune_channels(graph, error);
 }

@@ -19,6 +19,9 @@ tg_pass tg_fuse_layer_norm, tg_fuse_upsampling, tg_fuse_dilation, tg_fuse_paddin
 tg_pass tg_fuse_scale_and_shift, tg_fuse_activation;
 tg_pass tg_forward_slices, tg_shrink_constants, tg_narrow_pointwise, tg_count_rows, tg_batch_rows;
 
+/* The one pass that takes the graph as a whole. It comes last. */
+tg_status tg_prune_channels(tg_graph *graph, tg_error *error);
+
 /* Runs them all. */
 tg_status tg_run_passes(tg_graph *graph, tg_error *error);
 

@@ -5,7 +5,7 @@
 
 #include "graph/composer.h"
 #include "graph/passes/passes.h"
-#include "tensor/info.h"
+#include "ops/movement.h"
 
 /* Whether an operator changes nothing but the shape. */
 bool tg_only_reshapes(tg_op_kind kind);
@@ -14,6 +14,12 @@ bool tg_only_reshapes(tg_op_kind kind);
 tg_value tg_skip_reshapes(const tg_graph *graph, tg_value value, bool sole);
 /* A value in the shape of another, whose elements it has. */
 tg_value tg_reshaped_like(tg_composer *to, tg_value value, const tg_tensor_info *like);
+
+/* The elements from one index of an axis to the next. */
+static inline int64_t tg_elements_after(const tg_tensor_info *info, int32_t axis)
+{
+    return tg_size_of_axes(info, axis + 1, info->rank);
+}
 
 /* Whether a value is a constant of one element, and if so its real value. */
 bool tg_is_scalar(const tg_graph *graph, tg_value value, double *real);
