@@ -222,6 +222,39 @@ static void test_sums_and_products_of_bytes(void **state)
     }
 }
 
+static void test_extremes_of_bytes(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 48; seed++) {
+        draft d = begin_any_shape(seed);
+        load_anyhow(&d, seed & 1 ? TG_S8 : TG_U8, TG_F32);
+        load_anyhow(&d, seed & 2 ? TG_S8 : TG_U8, TG_F32);
+        add(&d, (tg_map_instruction){.opcode = seed & 8 ? TG_MAP_MIN : TG_MAP_MAX, .type = TG_F32, .b = 1});
+        tg_tensor_info output = trial_info(d.t, seed & 4 ? TG_S8 : TG_U8, d.rank, d.shape);
+        tg_tensor_info *infos[] = {&d.operands[0].info, &d.operands[1].info, &output};
+        const bool alike = seed % 3;
+        for (int32_t i = 0; i < 3; i++)
+            infos[i]->quant.zero_point = (int32_t)lowest_of(infos[i]->type) + (alike || i != 1 ? 100 : 101);
+        d.t->kernel = !alike ? "map" : seed & 8 ? "map_min_q8" : "map_max_q8";
+        finish_as(&d, output, DENSE, seed & 16 ? (tg_bounds){-3, 90} : TG_UNBOUNDED);
+    }
+}
+
+/* With this divisor, many quotients are ties that a product with its reciprocal would miss. */
+static void test_quantizing_divides(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 8; seed++) {
+        draft d = begin_row(seed, 500);
+        load(&d, TG_F32, TG_F32, DENSE, 0);
+        for (int64_t i = 0; i < 400; i++)
+            trial_set(d.t, d.operands, i, 0.41F * ((float)i - 199.5F));
+        add(&d, (tg_map_instruction){.opcode = TG_MAP_CONSTANT, .type = TG_F32, .k = {0.41F}});
+        add(&d, (tg_map_instruction){.opcode = TG_MAP_DIVIDE, .type = TG_F32, .b = 1});
+        finish(&d, seed & 1 ? TG_S8 : TG_U8, DENSE);
+    }
+}
+
 static void test_one_byte_to_another(void **state)
 {
     (void)state;
@@ -252,6 +285,8 @@ int main(void)
         cmocka_unit_test(test_random_programs_on_any_strides),
         cmocka_unit_test(test_broadcasts_over_few_and_many_channels),
         cmocka_unit_test(test_sums_and_products_of_bytes),
+        cmocka_unit_test(test_extremes_of_bytes),
+        cmocka_unit_test(test_quantizing_divides),
         cmocka_unit_test(test_one_byte_to_another),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
