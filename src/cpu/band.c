@@ -53,6 +53,12 @@ static tg_span whole_grains(const tg_cpu_node *node, tg_span rows)
                      tg_min(tg_round_up(rows.end, grain), tg_step_output(node->step)->info.shape[1])};
 }
 
+/* The rows of an input that a node reads. Only the first has a window; any other lines up with the output. */
+static tg_span rows_of_input(const tg_cpu_node *node, int32_t input, tg_span rows)
+{
+    return input ? rows : tg_cpu_rows_read(node->step, whole_grains(node, rows));
+}
+
 /* Works back from the last node's rows to those of every other. */
 static void begin_image(walk *state, tg_span rows)
 {
@@ -68,10 +74,10 @@ static void begin_image(walk *state, tg_span rows)
             continue;
         if (i < stage->node_count - 1)
             state->left[i] = whole_grains(node, state->left[i]);
-        const tg_span read = tg_cpu_rows_read(node->step, whole_grains(node, state->left[i]));
-        for (int32_t input = 0; input < node->step->input_count && read.begin < read.end; input++) {
+        for (int32_t input = 0; input < node->step->input_count; input++) {
             const tg_cpu_window *window = window_of(stage, node, input);
-            FOR_EACH_NODE (writer, window ? window->writers : 0) {
+            const tg_span read = rows_of_input(node, input, state->left[i]);
+            FOR_EACH_NODE (writer, window && read.begin < read.end ? window->writers : 0) {
                 state->left[writer].begin = tg_min(state->left[writer].begin, read.begin);
                 state->left[writer].end = tg_max(state->left[writer].end, read.end);
             }
@@ -91,9 +97,13 @@ static tg_span rows_in_use(const walk *state, const tg_cpu_window *window)
         const tg_cpu_node *node = &state->stage->nodes[reader];
         if (state->left[reader].begin >= state->left[reader].end)
             continue;
-        const tg_span read = tg_cpu_rows_read(node->step, whole_grains(node, state->left[reader]));
-        if (read.begin < read.end)
-            used.begin = tg_min(used.begin, read.begin);
+        for (int32_t input = 0; input < node->step->input_count; input++) {
+            const tg_span read = window_of(state->stage, node, input) == window
+                                     ? rows_of_input(node, input, state->left[reader])
+                                     : (tg_span){0};
+            if (read.begin < read.end)
+                used.begin = tg_min(used.begin, read.begin);
+        }
     }
     return used;
 }
@@ -133,10 +143,10 @@ static tg_status advance(walk *state, uint64_t index, int64_t end) /* NOLINT(mis
         /* A few rows more are better than a last band of next to nothing. */
         const bool last = end - left->begin <= node->band_rows + node->band_rows / 4;
         const tg_span band = {left->begin, last ? end : (left->begin + node->band_rows) / grain * grain};
-        const tg_span read = tg_cpu_rows_read(node->step, whole_grains(node, band));
-        for (int32_t input = 0; input < node->step->input_count && read.begin < read.end; input++) {
+        for (int32_t input = 0; input < node->step->input_count; input++) {
             const tg_cpu_window *window = window_of(state->stage, node, input);
-            FOR_EACH_NODE (writer, window ? window->writers : 0)
+            const tg_span read = window ? rows_of_input(node, input, band) : (tg_span){0};
+            FOR_EACH_NODE (writer, read.begin < read.end ? window->writers : 0)
                 TG_TRY(advance(state, writer, read.end));
         }
         tg_cpu_window *output = window_of(state->stage, node, node->step->input_count);

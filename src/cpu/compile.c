@@ -1,5 +1,6 @@
 /* From a program to stages, lanes and addresses. */
 #include "cpu/chain.h"
+#include "cpu/epilogue.h"
 #include "prim/arena.h"
 
 /* What threads cost, in cycles: the wait at the end of a stage, with a share for each further lane; and the least that
@@ -188,8 +189,10 @@ static tg_status compile(compiler *state, tg_error *error)
     if (state->options->optimize && program->step_count > step_count)
         TG_TRY(tg_program_optimize(program, error));
     TG_TRY(tg_program_store_bytes_as(program, state->target->byte_type, error));
-    if (state->options->optimize)
+    if (state->options->optimize) {
         TG_TRY(tg_program_elide_copies(program, error));
+        TG_TRY(tg_cpu_fuse_epilogues(program, &state->temporary, error));
+    }
 
     tg_cpu_executable *result = state->result = TG_NEW(program->region, tg_cpu_executable, 1);
     TG_ALLOCATED(result);

@@ -9,9 +9,6 @@
 /* A further input that fusion may give a float conv. It has the output's shape, and is added before the bounds. */
 enum { TG_CONV_ADDEND = TG_CONV_INPUTS };
 
-tg_status tg_plan_product(const tg_gemm_engines *engines, const tg_cpu_request *request, tg_cpu_kernel *kernel,
-                          tg_error *error);
-
 /* The strides of a stack of images, in bytes. A matmul has one image for each pair of indices on its first two axes. */
 typedef struct tg_image_strides {
     ptrdiff_t stack, image, row, pixel;
@@ -47,6 +44,13 @@ typedef struct tg_conv_plan {
     int64_t block_at, terms_at, packed_at, starts_at;
 } tg_conv_plan;
 
+/* `side` makes blocks that many pixels square; 0 leaves the choice to the plan. The kernel's state is a tg_conv_plan.
+ */
+tg_status tg_plan_conv(const tg_gemm_engine *engine, const tg_cpu_request *request, int32_t side, tg_cpu_kernel *kernel,
+                       tg_error *error);
 tg_status tg_run_conv(const void *state, const tg_cpu_call *call);
+
+/* Computes part of one image, whatever the call's rows. */
+void tg_run_conv_on(const tg_conv_plan *plan, const tg_cpu_call *call, int64_t image, tg_span rows, tg_span columns);
 
 #endif

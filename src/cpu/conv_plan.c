@@ -15,24 +15,6 @@ enum {
 
 static const tg_window_axis SINGLE = {.size = 1, .stride = 1, .dilation = 1};
 
-static bool has_one_zero_point(const tg_tensor_info *info)
-{
-    for (int64_t i = 1; info->quant.zero_points && i < info->shape[0]; i++)
-        if (info->quant.zero_points[i] != info->quant.zero_points[0])
-            return false;
-    return true;
-}
-
-static const tg_gemm_engine *choose_engine(const tg_gemm_engines *engines, const tg_step *step)
-{
-    if (step->operands[TG_CONV_INPUT].info.type == TG_F32)
-        return engines->floats;
-    if (step->operands[TG_CONV_INPUT].info.type == TG_S16)
-        return engines->shorts;
-    return engines->bytes && has_one_zero_point(&step->operands[TG_CONV_WEIGHTS].info) ? engines->bytes
-                                                                                       : engines->pairs;
-}
-
 static tg_image_strides strides_of(const tg_view *view, bool matrices)
 {
     const int64_t first = tg_byte_stride(view, 0), second = tg_byte_stride(view, 1);
@@ -267,18 +249,22 @@ static int64_t plan_scratch(tg_conv_plan *plan)
     return plan->packed_at + (plan->packed ? 0 : tg_panels_size(panels, plan->fresh_panels * widest));
 }
 
-tg_status tg_plan_product(const tg_gemm_engines *engines, const tg_cpu_request *request, tg_cpu_kernel *kernel,
-                          tg_error *error)
+tg_status tg_plan_conv(const tg_gemm_engine *engine, const tg_cpu_request *request, int32_t side, tg_cpu_kernel *kernel,
+                       tg_error *error)
 {
     const tg_step *step = request->step;
-    const tg_gemm_engine *engine = choose_engine(engines, step);
     tg_conv_plan *plan = TG_NEW(request->program->region, tg_conv_plan, 1);
     TG_ALLOCATED(plan);
     plan->step = step;
     plan->format = tg_cpu_output_of(step);
     const problem conv = step->primitive == TG_PRIM_MATMUL ? lay_out_matmul(step, plan) : lay_out_conv(request, plan);
     plan->width = conv.output.info.shape[2];
-    choose_blocks(plan, &conv, engine);
+    if (side) {
+        plan->block_rows = plan->block_columns = side;
+        plan->joined_rows = false;
+    } else {
+        choose_blocks(plan, &conv, engine);
+    }
     TG_TRY(plan_reads(request->program->region, plan, &conv, engine, error));
     TG_TRY(plan_channels(request, plan, &conv, error));
 

@@ -53,7 +53,7 @@ static void multiply_block(const pass *job, tg_span rows, tg_span columns)
         task.multipliers = plan->multipliers ? plan->multipliers + panel.lane : NULL;
         for (int64_t run = 0; run < runs; run++) {
             const int64_t row = rows.begin + run, offset = panel.channel * element_size;
-            task.pixel_offsets = plan->pixel_offsets + run * width;
+            task.pixel_offsets = plan->pixel_offsets + run * plan->block_columns;
             task.terms = terms ? terms + run * width : NULL;
             if (job->addend)
                 task.addend = job->addend + row * plan->addend.row + columns.begin * plan->addend.pixel + offset;
@@ -117,8 +117,7 @@ static ptrdiff_t image_offset(const tg_conv_plan *plan, const tg_image_strides *
     return (ptrdiff_t)(image / plan->stack_size * strides->stack + image % plan->stack_size * strides->image);
 }
 
-static void multiply_image(const tg_conv_plan *plan, const tg_cpu_call *call, int64_t image, tg_span rows,
-                           tg_span columns)
+void tg_run_conv_on(const tg_conv_plan *plan, const tg_cpu_call *call, int64_t image, tg_span rows, tg_span columns)
 {
     const int32_t inputs = plan->step->input_count;
     const tg_panels *panels = &plan->panels;
@@ -153,9 +152,9 @@ tg_status tg_run_conv(const void *state, const tg_cpu_call *call)
     for (int64_t image = range.begin < length ? 0 : range.begin / length; image * length < range.end; image++) {
         const tg_span own = {tg_max(range.begin - image * length, 0), tg_min(range.end - image * length, length)};
         if (plan->row_pixels)
-            multiply_image(plan, call, image, (tg_span){0, 1}, own);
+            tg_run_conv_on(plan, call, image, (tg_span){0, 1}, own);
         else
-            multiply_image(plan, call, image, own, (tg_span){0, plan->width});
+            tg_run_conv_on(plan, call, image, own, (tg_span){0, plan->width});
     }
     return TG_OK;
 }

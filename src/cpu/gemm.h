@@ -58,6 +58,9 @@ typedef struct tg_gemm_packing {
 /* The most values in one packing. It is a multiple of what any word holds. */
 enum { TG_PACKING_VALUES = 256 };
 
+/* Writes `count` pixels of a task's output, from `first` on. `sums` has all the vectors of one after another's. */
+typedef void tg_gemm_finish(const tg_gemm_task *task, const void *sums, int64_t first, int64_t count);
+
 typedef struct tg_gemm_engine {
     const char *name;
     bool float_sums;
@@ -65,10 +68,13 @@ typedef struct tg_gemm_engine {
     int32_t lanes;
     int32_t panel_vectors, most_vectors; /* the width of a panel, and the most for the last one */
     int32_t tile_pixels;                 /* at the first of those widths */
+    int32_t word_grain;                  /* a segment has a multiple of this many words */
     double cycles;                       /* for a word of one pixel and one vector */
 
     void (*multiply)(const tg_gemm_task *task);
     void (*pack)(const tg_gemm_packing *packing);
+    tg_gemm_finish *finish;
+    const struct tg_winograd *winograd; /* may be NULL */
 
     /* Turns activations into the values of words, after flipping bits in bytes. NULL if they already are. */
     void (*convert)(char *to, const char *from, int64_t count, uint8_t flip);

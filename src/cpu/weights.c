@@ -28,7 +28,7 @@ void tg_read_real_weights(const tg_weight_run *run, float *to)
         to[i] = ((float)tg_read_real(type, run->data, run->offset + i * run->stride) - zero_point) * scale;
 }
 
-void *tg_packed_weights(const tg_cpu_request *request, uint64_t format, size_t size, bool *fresh)
+void *tg_more_packed_weights(const tg_cpu_request *request, uint64_t format, size_t size, bool *fresh)
 {
     const tg_view *view = &request->step->operands[TG_CONV_WEIGHTS];
     const tg_quantization *quant = &view->info.quant;
@@ -47,7 +47,6 @@ void *tg_packed_weights(const tg_cpu_request *request, uint64_t format, size_t s
     memcpy(key, view->info.shape, 4 * sizeof *key);
     memcpy(key + 4, view->stride, 4 * sizeof *key);
 
-    request->program->buffers[view->buffer].packed_reads++;
     tg_cache *cache = request->options->weights;
     if (!cache || !request->program->buffers[view->buffer].lasting)
         cache = request->weights;
@@ -56,4 +55,10 @@ void *tg_packed_weights(const tg_cpu_request *request, uint64_t format, size_t s
     if (*fresh)
         *slot = tg_region_data(cache->region, size);
     return slot ? *slot : NULL;
+}
+
+void *tg_packed_weights(const tg_cpu_request *request, uint64_t format, size_t size, bool *fresh)
+{
+    request->program->buffers[request->step->operands[TG_CONV_WEIGHTS].buffer].packed_reads++;
+    return tg_more_packed_weights(request, format, size, fresh);
 }

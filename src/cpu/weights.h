@@ -32,4 +32,7 @@ static inline int32_t tg_integer_bias(const tg_view *bias, const void *data, int
  * most once, and its runs then never read the weights themselves, which may be gone. */
 void *tg_packed_weights(const tg_cpu_request *request, uint64_t format, size_t size, bool *fresh);
 
+/* The same, for a kernel that has already asked once. */
+void *tg_more_packed_weights(const tg_cpu_request *request, uint64_t format, size_t size, bool *fresh);
+
 #endif

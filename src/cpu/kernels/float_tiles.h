@@ -6,6 +6,8 @@
 
 typedef vf vsum;
 
+#define FINISH_SUMS TG_PER_UNIT(tg_finish_float_sums)
+
 #include "cpu/kernels/tiles.h"
 
 TG_INLINE void start_tile(const tg_gemm_task *task, tile shape, vsum *sums)
@@ -43,11 +45,6 @@ TG_INLINE void store_tile(const tg_gemm_task *task, tile shape, vsum *sums)
 TG_INLINE bool stores_directly(const tg_gemm_task *task)
 {
     return !task->format->hard_swish;
-}
-
-TG_INLINE void finish_pixels(const tg_gemm_task *task, const vsum *sums, int64_t first, int64_t count)
-{
-    TG_PER_UNIT(tg_finish_float_sums)(task, sums, first, count);
 }
 
 #endif

@@ -17,5 +17,10 @@ static void pack(const tg_gemm_packing *packing)
     TG_PER_UNIT(tg_interleave)(packing, sizeof(float), packing->to, packing->to_stride);
 }
 
-const tg_gemm_engine TG_PER_UNIT(tg_gemm_floats) = {
-    .name = "gemm_f32", .float_sums = true, .depth = 1, TILE_SHAPE, .cycles = 0.5, .multiply = multiply, .pack = pack};
+const tg_gemm_engine TG_PER_UNIT(tg_gemm_floats) = {.name = "gemm_f32",
+                                                    .float_sums = true,
+                                                    .depth = 1,
+                                                    TILES,
+                                                    .cycles = 0.5,
+                                                    .winograd = &TG_PER_UNIT(tg_winograd_floats),
+                                                    .pack = pack};

@@ -67,18 +67,16 @@ static void convert(char *to, const char *from, int64_t count, uint8_t flip)
         widen(to, from, count, 0);
 }
 
+#define CYCLES (TG_VECTOR_BYTES == 16 ? 1 : TG_VECTOR_BYTES == 32 ? 0.65 : 0.5)
+
 const tg_gemm_engine TG_PER_UNIT(tg_gemm_pairs) = {.name = "gemm_q8_pairs",
                                                    .depth = 2,
-                                                   TILE_SHAPE,
-                                                   .cycles = TG_VECTOR_BYTES == 16 ? 1 : 0.55,
-                                                   .multiply = multiply,
+                                                   TILES,
+                                                   .cycles = CYCLES,
+                                                   .winograd = &TG_PER_UNIT(tg_winograd_pairs),
                                                    .pack = pack,
                                                    .convert = convert};
 
 /* For inputs that are int16 already: see tg_program_quantize_inputs. */
-const tg_gemm_engine TG_PER_UNIT(tg_gemm_shorts) = {.name = "gemm_q16",
-                                                    .depth = 2,
-                                                    TILE_SHAPE,
-                                                    .cycles = TG_VECTOR_BYTES == 16 ? 1 : 0.55,
-                                                    .multiply = multiply,
-                                                    .pack = pack};
+const tg_gemm_engine TG_PER_UNIT(tg_gemm_shorts) = {
+    .name = "gemm_q16", .depth = 2, TILES, .cycles = CYCLES, .pack = pack};

@@ -1,6 +1,6 @@
 /* One target's table of kernels. */
-#include "cpu/conv.h"
 #include "cpu/kernels/kernels.h"
+#include "cpu/product.h"
 
 #define QUOTE(name) #name
 #define NAME_OF(target) QUOTE(target)

@@ -4,7 +4,7 @@
  *   accumulate(sums, words, lane, weights)  adds the products of the weights with one of TILE_STEP words
  *   start_tile, store_tile                  the two ends of a tile; `sums` holds one pixel's vectors after another's
  *   stores_directly(task)                   whether store_tile can write the task's output
- *   finish_pixels(task, sums, ...)          for the other tasks, turns stored sums into the output
+ *   FINISH_SUMS                             the tg_gemm_finish for the other tasks; this one before
  */
 #ifndef TG_CPU_KERNELS_TILES_H
 #define TG_CPU_KERNELS_TILES_H
@@ -28,15 +28,10 @@ enum { TILE_STEP = 1, PANEL_VECTORS = 2, MOST_VECTORS = 2 };
 
 enum { MOST_TILE_PIXELS = 8, MOST_SUMS = 24 };
 
-#define TILE_SHAPE                                                                   \
+/* What every engine that is built on this file has in common. */
+#define TILES                                                                        \
     .lanes = TG_LANES, .panel_vectors = PANEL_VECTORS, .most_vectors = MOST_VECTORS, \
-    .tile_pixels = TILE_PIXELS(PANEL_VECTORS)
-
-/* Which pixels a tile computes. The last two are constants. */
-typedef struct tile {
-    int64_t first;
-    int pixels, vectors;
-} tile;
+    .tile_pixels = TILE_PIXELS(PANEL_VECTORS), .word_grain = 1, .multiply = multiply, .finish = FINISH_SUMS
 
 #define FOR_EACH_SUM(shape, pixel, vector)                   \
     TG_UNROLL                                                \
@@ -48,7 +43,6 @@ TG_INLINE vsum accumulate(vsum sums, vb words, int lane, vb weights);
 TG_INLINE void start_tile(const tg_gemm_task *task, tile shape, vsum *sums);
 TG_INLINE void store_tile(const tg_gemm_task *task, tile shape, vsum *sums);
 TG_INLINE bool stores_directly(const tg_gemm_task *task);
-TG_INLINE void finish_pixels(const tg_gemm_task *task, const vsum *sums, int64_t first, int64_t count);
 
 /* How many channels one of a tile's vectors stores. Only a target with masks stores part of one. */
 TG_INLINE int64_t lanes_in(const tg_gemm_task *task, tile shape, int vector)
@@ -112,9 +106,10 @@ TG_INLINE void multiply_tile(const tg_gemm_task *task, tile shape)
             panel = multiply_words(shape, sums, from, at, TILE_STEP, panel);
         if (TILE_STEP > 1 && at == end)
             continue;
-        do
+        do {
+            TG_OPAQUE(at); /* or GCC derives it from one of the pointers at every step */
             panel = multiply_words(shape, sums, from, at, 1, panel);
-        while ((at += TG_WORD_SIZE) != end);
+        } while ((at += TG_WORD_SIZE) != end);
     } while (++segment != last);
     store_tile(task, shape, sums);
 }
@@ -176,14 +171,13 @@ static __attribute__((noinline)) void multiply_through_buffer(const tg_gemm_task
         part.pixel_offsets = task->pixel_offsets + first;
         part.terms = task->terms ? task->terms + first : NULL;
         multiply_directly(&part);
-        finish_pixels(task, buffer, first, part.pixels);
+        FINISH_SUMS(task, buffer, first, part.pixels);
     }
 }
 
 static void multiply(const tg_gemm_task *task)
 {
-    const int32_t spare = task->vectors * TG_LANES - task->channels;
-    if (spare < (TG_MASKED_LOADS ? TG_LANES : 1) && stores_directly(task))
+    if (fills_vectors(task) && stores_directly(task))
         multiply_directly(task);
     else
         multiply_through_buffer(task);
