@@ -134,7 +134,7 @@ static void test_three_by_three(void **state)
                       width = seed == 1 ? 70 : random_between(random, 7, 14);
         choose_operands(t, &p, seed % 2 == 0, (int64_t[]){batch, height - above + 1, width - left + 1, depth},
                         (int64_t[]){outputs, 3, 3, depth}, (int64_t[]){batch, height, width, outputs});
-        if (seed % 4 == 2) {
+        if (seed % 4 == 2 && is_float(p.weights.info.type)) {
             const float strays[] = {NAN, INFINITY, -INFINITY};
             for (int i = 0; i < 3; i++)
                 trial_set(t, &p.input, random_between(random, 0, tg_tensor_elements(&p.input.info) - 1), strays[i]);
