@@ -89,6 +89,8 @@ static void pack_bytes(const packer *state)
             const int64_t byte = (plan->square ? state->places[tap] : tap) << pairs;
             char *to = terms + (byte & ~3) * vector + (byte & 3);
             sum += (uint32_t)values[i];
+            if (plan->loops->split_pairs)
+                to += ((byte & 2) * (vector / 2 - 2) - (state->lane - state->strip) % vector) / 2;
             if (pairs)
                 memcpy(to, &values[i], sizeof *values);
             else if (values[i] == (int8_t)values[i])

@@ -12,6 +12,22 @@ enum {
     TERMS = TG_STRIP_TERMS
 };
 
+#if TG_DOT_DEPTH == 2 && defined(TG_LANE_PRODUCTS)
+/* These products do not add pairs, so a word has four lanes of one tap and then four of the other. */
+enum { SPLIT_PAIRS = true };
+
+TG_INLINE vb word_of(const vb *taps, int n)
+{
+    return vb_zip((vb)vi_zip((vi)taps[0], (vi)taps[1], n / 2), (vb){0}, n % 2);
+}
+
+TG_INLINE vi accumulate(vi sums, vb word, vb weights)
+{
+    return vmlal_high_s16(vmlal_s16(sums, vget_low_s16((vh)word), vget_low_s16((vh)weights)), (vh)word, (vh)weights);
+}
+#else
+enum { SPLIT_PAIRS = false };
+
 TG_INLINE vb word_of(const vb *taps, int n)
 {
     const vb pairs = vb_zip(taps[0], taps[1], n / 2);
@@ -26,6 +42,7 @@ TG_INLINE vi accumulate(vi sums, vb word, vb weights)
 {
     return vi_dot(sums, word, weights);
 }
+#endif
 
 TG_INLINE int32_t layers_of(const char *weights)
 {
@@ -143,7 +160,7 @@ TG_INLINE void add_word(window shape, slider *state, vb word, int y, int term, i
         vi sums = row || term ? state->sums[output][n] : (vi)packed_vector(state->weights, STARTS + n);
         TG_UNROLL
         for (int layer = 0; layer < shape.layers; layer++)
-            sums = vi_dot(sums, word,
+            sums = accumulate(sums, word,
                           weights_at(shape, state, (layer * tg_square_terms(shape.size, DEPTH) + index) * WIDTH + n));
         TG_IN_ORDER(sums);
         state->sums[output][n] = sums;
@@ -276,6 +293,7 @@ tg_status TG_PER_TARGET(tg_prepare_depthwise)(const tg_cpu_request *request, tg_
         .vector_bytes = TG_VECTOR_BYTES,
         .depth = DEPTH,
         .longest_strip = TG_LONGEST_STRIP,
+        .split_pairs = SPLIT_PAIRS,
         .any = any_window,
         .square = {{window_3x3, window_3x3_stride_2},
                    {FOR_LARGER_WINDOWS(window_5x5), FOR_LARGER_WINDOWS(window_5x5_stride_2)}},
