@@ -163,9 +163,10 @@ def binary(name: str, channels: int = 64, other: str = "same", **options: Any) -
         shape = {"same": d.shape(x), "channel": [channels], "pixel": [*d.shape(x)[:3], 1]}[other]
         if name in ("MAXIMUM", "MINIMUM"):
             d.add(name, [x, d.real(*shape)])
+        elif name == "LESS":  # LiteRT compares inexactly between two scales
+            d.add(name, [x, d.real(*shape)], d.plain(np.bool_))
         else:
-            out = d.plain(np.bool_) if name == "LESS" else d.result()
-            d.add(name, [x, d.real(*shape, positive=name == "DIV", scale=0.0213)], out, **options)
+            d.add(name, [x, d.real(*shape, positive=name == "DIV", scale=0.02)], d.result(), **options)
 
     return build
 

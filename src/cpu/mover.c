@@ -165,10 +165,11 @@ static tg_status plan_shuffle(tg_mover *mover, const tg_cpu_unit *unit, tg_regio
     if (!shuffle.period || !list_bytes(mover, shuffle.period, &bytes) || !tabulate(&bytes, &shuffle, NULL))
         return TG_OK;
 
-    /* Two loads cost about as much as a store, and a cell takes one or two of those. */
+    /* Three loads cost about as much as two stores of a cell, which takes two unless it is whole or may overrun. */
     const int64_t source_count = (int64_t)shuffle.vector_count * shuffle.sources_per_vector;
-    const int64_t stores = bytes.count / mover->cell * (mover->cell & (mover->cell - 1) ? 2 : 1);
-    if (source_count * (unit->vector_bytes / unit->window_bytes) + shuffle.vector_count >= 2 * stores)
+    const bool one_piece = (mover->cell & (mover->cell - 1)) == 0 || mover->along.to == mover->cell;
+    const int64_t stores = bytes.count / mover->cell * (one_piece ? 1 : 2);
+    if (2 * (source_count * (unit->vector_bytes / unit->window_bytes) + shuffle.vector_count) >= 3 * stores)
         return TG_OK;
     tg_shuffle_source *sources = tg_region_data(region, (size_t)source_count * sizeof *sources);
     TG_ALLOCATED(sources);

@@ -5,12 +5,19 @@
 
 enum { BLOCK_VECTORS = 96, FEWEST_TILES = 8, HELD_SOURCES = 3 };
 
-/* Some tiles, with the distances between them. */
+/* Some tiles, with the distances between them. Where `last` has a size of 1, one more overlaps them, that far from the
+ * first. */
 typedef struct block {
     char *to;
     const char *from;
-    tg_move_axis tiles;
+    tg_move_axis tiles, last;
 } block;
+
+/* Runs the statement that follows with `to` and `from` at each tile. */
+#define FOR_TILES(b, offset)                                                                           \
+    for (tg_move_axis run = {(b).tiles.size, 0, 0}; run.size > 0; run = (b).last, (b).last.size = 0)   \
+        for (char *to = (b).to + (offset) + run.to, *from = (char *)(b).from + run.from; run.size > 0; \
+             run.size--, to += (b).tiles.to, from += (b).tiles.from)
 
 typedef void block_function(const tg_shuffle *shuffle, const block *b);
 
@@ -28,15 +35,15 @@ TG_BYTE_PERMUTES TG_INLINE void permute_vector(const tg_shuffle_source *sources,
         offset[j] = sources[j].offset[0];
     }
     const vmask stored = sources->stored;
-    b.to += sources->to;
-    for (int64_t i = 0; i < b.tiles.size; i++, b.to += b.tiles.to, b.from += b.tiles.from) {
+    FOR_TILES(b, sources->to)
+    {
         vb value = {0};
         TG_UNROLL
         for (int j = 0; j < held; j++)
-            value = vb_permute_where(vb_load(b.from + offset[j]), index[j], mask[j], value);
+            value = vb_permute_where(vb_load(from + offset[j]), index[j], mask[j], value);
         for (const tg_shuffle_source *more = sources + held; more < sources + count; more++)
-            value = vb_permute_where(vb_load(b.from + more->offset[0]), vb_load(more->index), more->mask, value);
-        vb_store_where(b.to, stored, value);
+            value = vb_permute_where(vb_load(from + more->offset[0]), vb_load(more->index), more->mask, value);
+        vb_store_where(to, stored, value);
     }
 }
 
@@ -87,15 +94,15 @@ TG_INLINE void pick_vector(const tg_shuffle_source *sources, int count, int held
             offsets[j][k] = sources[j].offset[k];
     }
     const vb gaps = gaps_of(sources, count);
-    b.to += sources->to;
-    for (int64_t i = 0; i < b.tiles.size; i++, b.to += b.tiles.to, b.from += b.tiles.from) {
-        vb value = has_gaps ? vb_load(b.to) & gaps : (vb){0};
+    FOR_TILES(b, sources->to)
+    {
+        vb value = has_gaps ? vb_load(to) & gaps : (vb){0};
         TG_UNROLL
         for (int j = 0; j < held; j++)
-            value |= pick_from(b.from, offsets[j], index[j]);
+            value |= pick_from(from, offsets[j], index[j]);
         for (const tg_shuffle_source *more = sources + held; more < sources + count; more++)
-            value |= pick_from(b.from, more->offset, vb_load(more->index));
-        vb_store(b.to, value);
+            value |= pick_from(from, more->offset, vb_load(more->index));
+        vb_store(to, value);
     }
 }
 
@@ -142,14 +149,14 @@ bool TG_PER_UNIT(tg_shuffle_tiles)(const tg_mover *mover, char *to, const char *
         return false;
 
     const int64_t most = tg_max(BLOCK_VECTORS / shuffle->vector_count, FEWEST_TILES);
-    block b = {to, from, {0, along.to * period, along.from * period}};
+    block b = {to, from, {0, along.to * period, along.from * period}, {0}};
     for (int64_t left = tiles; left > 0; left -= b.tiles.size) {
         b.tiles.size = left < 2 * most ? left : most;
+        const int64_t last = (b.tiles.size - 1) * period + (count & (period - 1));
+        b.last = (tg_move_axis){b.tiles.size == left && count > tiles * period, last * along.to, last * along.from};
         run(shuffle, &b);
         b.to += b.tiles.size * b.tiles.to;
         b.from += b.tiles.size * b.tiles.from;
     }
-    if (count > tiles * period) /* the last tile overlaps the one before */
-        run(shuffle, &(block){to + (count - period) * along.to, from + (count - period) * along.from, {.size = 1}});
     return true;
 }

@@ -6,7 +6,7 @@
 enum { SIXTEENS = TG_VECTOR_BYTES / 16 };
 
 /* Rows that are a multiple of this apart crowd into a few sets of the cache. */
-enum { CROWDED_STRIDE = 1024, STAGE_SIDE = 128 };
+enum { CROWDED_STRIDE = 1024, STAGE_WIDTH = 192, STAGE_HEIGHT = 64 };
 
 typedef struct region {
     char *to;
@@ -147,8 +147,8 @@ static void copy_rows(char *to, const char *from, int64_t bytes, tg_move_axis ro
  * time. Both sides are at least a vector long. */
 static void transpose_staged(const region *r, bool stages_source, bool stages_destination)
 {
-    _Alignas(TG_WIDEST_VECTOR) char source[STAGE_SIDE * STAGE_SIDE], destination[STAGE_SIDE * STAGE_SIDE];
-    const int64_t width = tg_min(r->written.size, STAGE_SIDE), height = tg_min(r->read.size, STAGE_SIDE);
+    _Alignas(TG_WIDEST_VECTOR) char source[STAGE_WIDTH * STAGE_HEIGHT], destination[STAGE_WIDTH * STAGE_HEIGHT];
+    const int64_t width = tg_min(r->written.size, STAGE_WIDTH), height = tg_min(r->read.size, STAGE_HEIGHT);
     for (int64_t next = 0; next < r->written.size; next += width) {
         const int64_t x = tg_min(next, r->written.size - width);
         TG_FOR_STEPS(y, r->read.size, height)
@@ -156,17 +156,17 @@ static void transpose_staged(const region *r, bool stages_source, bool stages_de
             char *to = r->to + y * r->read.to + x;
             region part = {to, r->from + x * r->written.from + y, {width, 1, r->written.from}, {height, r->read.to, 1}};
             if (stages_source) {
-                copy_rows(source, part.from, height, (tg_move_axis){width, STAGE_SIDE, r->written.from});
+                copy_rows(source, part.from, height, (tg_move_axis){width, STAGE_HEIGHT, r->written.from});
                 part.from = source;
-                part.written.from = STAGE_SIDE;
+                part.written.from = STAGE_HEIGHT;
             }
             if (stages_destination) {
                 part.to = destination;
-                part.read.to = STAGE_SIDE;
+                part.read.to = STAGE_WIDTH;
             }
             transpose_region(&part, 1);
             if (stages_destination)
-                copy_rows(to, destination, width, (tg_move_axis){height, r->read.to, STAGE_SIDE});
+                copy_rows(to, destination, width, (tg_move_axis){height, r->read.to, STAGE_WIDTH});
         }
     }
 }
