@@ -4,7 +4,8 @@
 #   tools/fuzz.sh build/fuzz/tests/fuzz/fuzz_onnx -max_total_time=1200   keeps its corpus beside the program
 #   tools/fuzz.sh build/fuzz/tests/fuzz/fuzz_onnx --quick                the same short round every time
 #
-# Other arguments go to libFuzzer. An input that fails is saved beside the program.
+# Other arguments go to libFuzzer, such as a folder from tests/fuzz/onnx_seeds.py.
+# An input that fails is saved beside the program.
 set -eu
 program=$1
 shift
@@ -29,4 +30,4 @@ tflite | onnx) find "$shared/" -name "*.$format" -size -32k -exec cp --no-preser
 npy) for archive in "$shared"/faults/2[12]-*-tfl.npz; do python3 -m zipfile -e "$archive" "$corpus/${archive##*/}"; done ;;
 operator) set -- -max_len=512 -len_control=0 "$@" ;;
 esac
-"$program" -max_len=32768 -timeout=20 -artifact_prefix="$program." "$@" "$corpus"
+"$program" -max_len=32768 -timeout=20 -artifact_prefix="$program." "$corpus" "$@"

@@ -56,6 +56,15 @@ tg_status tg_module_refuse(tg_module *module, tg_error *error, const char *forma
     return TG_OK;
 }
 
+tg_status tg_check_expansion(int64_t *total, size_t size, size_t file_size, tg_error *error)
+{
+    enum { RATIO = 256, ALLOWANCE = 64 << 20 };
+    const int64_t limit = ALLOWANCE + RATIO * (int64_t)file_size;
+    *total += (int64_t)size;
+    TG_SUPPORT(*total <= limit, "constants that expand to more than the limit of %" PRId64 " bytes", limit);
+    return TG_OK;
+}
+
 const tg_custom_op *tg_module_custom_op(const tg_module *module, const char *name)
 {
     for (size_t i = 0; i < module->options->custom_op_count; i++)

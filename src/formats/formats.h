@@ -46,6 +46,9 @@ tg_status tg_module_add_metadata(tg_module *module, tg_metadata metadata, tg_err
 tg_status tg_module_refuse(tg_module *module, tg_error *error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Adds a constant that is stored sparse or packed to the `total` of a file's, which has a limit. */
+tg_status tg_check_expansion(int64_t *total, size_t size, size_t file_size, tg_error *error);
+
 /* The caller's operator of this name, for tg_custom; or NULL. */
 const tg_custom_op *tg_module_custom_op(const tg_module *module, const char *name);
 

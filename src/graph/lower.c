@@ -106,6 +106,7 @@ static tg_status lower_node(lowering *self, const tg_node *source, tg_error *err
 {
     const tg_graph *graph = self->graph;
     tg_builder *builder = &self->builder;
+    TG_TRY(tg_stop_check(graph->specializer->stop, error));
     tg_node node = *source;
     node.params = tg_region_copy(graph->region, node.params, node.def->info.params_size); /* steps may point to them */
     tg_view *outputs = TG_NEW(graph->scratch, tg_view, (size_t)node.output_count);

@@ -10,10 +10,12 @@ enum {
     DEFAULT_PLAN_CACHE_SIZE = 32 << 20,
     MEMO_GROWTH = 8, /* room for weights to be widened and then rearranged */
     MEMO_SLACK = 4 << 20,
-    PLAN_GROWTH = 64, /* a node may take a few bytes in a file */
-    PLAN_SLACK = 192 << 20,
+    PLAN_GROWTH = 16,
     INITIALIZER_WORK = 1 << 28,
 };
+
+/* What planning may take beyond that: while loading, which cannot be cancelled; and for a run. */
+static const int64_t LOADING_SLACK = 128 << 20, RUNNING_SLACK = INT64_C(4) << 30;
 
 /* Puts graphs into a new model's module. */
 typedef tg_status filler(tg_model *model, const void *argument, tg_error *error);
@@ -125,14 +127,17 @@ bool tg_model_is_static(const tg_model *model, size_t signature)
     return true;
 }
 
-/* Plans a static model, so that its faults show at once and its outputs are described. */
+/* Plans a static model, so that its faults show at once and its outputs are described. A very large plan is left to
+ * the first run. */
 static tg_status warm_up(tg_model *model, tg_session *session, tg_error *error)
 {
     if (model->module.initializer)
         TG_TRY(run_initializer(model, session, error));
     if (!tg_model_is_static(model, 0))
         return TG_OK;
-    TG_TRY(tg_session_prepare(session, NULL, error));
+    const tg_status status = tg_session_prepare(session, NULL, error);
+    if (status != TG_OK)
+        return model->plan_was_too_large ? TG_OK : status;
     tg_port *outputs = (tg_port *)model->signatures->outputs;
     for (size_t i = 0; i < model->signatures->output_count; i++) {
         outputs[i].info = *tg_session_output(session, i).info;
@@ -141,13 +146,9 @@ static tg_status warm_up(tg_model *model, tg_session *session, tg_error *error)
     return tg_model_seal(session, error);
 }
 
-/* What a model may ask for before any run follows from its size. */
-static void set_limits(tg_model *model)
+static void limit_planning(tg_model *model, int64_t slack)
 {
-    const int64_t size = tg_max((int64_t)(model->region.size - model->region.left), (int64_t)model->module.size);
-    model->loaded_size = size;
-    model->memo.capacity = MEMO_GROWTH * size + MEMO_SLACK;
-    model->plan_limit = (size_t)tg_min(PLAN_GROWTH * size + PLAN_SLACK, PTRDIFF_MAX);
+    model->plan_limit = (size_t)tg_min(PLAN_GROWTH * model->loaded_size + slack, PTRDIFF_MAX / 2);
     model->region.limit = model->region.size + model->plan_limit;
 }
 
@@ -156,12 +157,15 @@ static tg_status fill_and_plan(tg_model *model, filler *fill, const void *argume
     TG_TRY(keep_custom_ops(model, error));
     TG_TRY(fill(model, argument, error));
     TG_TRY(list_signatures(model, error));
-    set_limits(model);
+    model->loaded_size = tg_max((int64_t)(model->region.size - model->region.left), (int64_t)model->module.size);
+    model->memo.capacity = MEMO_GROWTH * model->loaded_size + MEMO_SLACK;
+    limit_planning(model, LOADING_SLACK);
 
     tg_session *session;
     TG_TRY(tg_session_create(model, &session, error));
     const tg_status status = warm_up(model, session, error);
     tg_session_destroy(session);
+    limit_planning(model, RUNNING_SLACK);
     return status;
 }
 

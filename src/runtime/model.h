@@ -26,6 +26,7 @@ struct tg_model {
     tg_memo memo;
     tg_cache weights;
     tg_key recipe;
+    bool plan_was_too_large; /* the latest */
 
     tg_plan_cache plans;
 };

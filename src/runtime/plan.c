@@ -149,7 +149,9 @@ static tg_status make_plan(tg_model *model, const tg_plan_request *request, tg_p
     tg_status status = place_in_line(plan, request, error);
     if (status == TG_OK)
         status = compile(model, request, plan, &scratch, error);
-    if (status == TG_OUT_OF_MEMORY && (plan->region.exceeded || scratch.exceeded || model->region.exceeded))
+    model->plan_was_too_large =
+        status == TG_OUT_OF_MEMORY && (plan->region.exceeded || scratch.exceeded || model->region.exceeded);
+    if (model->plan_was_too_large)
         status =
             TG_FAIL(TG_UNSUPPORTED, "planning needs more memory than the limit of %zu bytes for a model of this size",
                     model->plan_limit);

@@ -136,18 +136,33 @@ static const tg_segment_result *result_for(const tg_plan *plan, size_t output)
     return index < plan->segment.result_count ? &plan->segment.results[index] : NULL;
 }
 
+static void start_clock(tg_session *session)
+{
+    if (session->profiling || session->timeout > 0)
+        session->start = tg_now();
+    session->stop.deadline = session->timeout > 0 ? session->start + session->timeout : 0;
+}
+
+/* A cancellation is used up by the call that it ends. */
+static tg_status finish(tg_session *session, tg_status status)
+{
+    session->stop.deadline = 0;
+    if (status == TG_CANCELLED)
+        atomic_store(&session->stop.cancelled, false);
+    return status;
+}
+
 tg_status tg_session_prepare(tg_session *session, const tg_tensor *inputs, tg_error *error)
 {
     TG_REQUIRE(session, "the session is NULL");
     const tg_signature *signature = signature_of(session);
+    start_clock(session);
     const tg_status status = choose_plan(session, inputs, NULL, error);
     for (size_t i = 0; i < signature->output_count; i++) {
         const tg_segment_result *result = status == TG_OK ? result_for(session->plan, i) : NULL;
         session->outputs[i] = (tg_tensor){.info = result ? &result->info : &signature->outputs[i].info};
     }
-    if (status == TG_CANCELLED)
-        atomic_store(&session->stop.cancelled, false);
-    return status;
+    return finish(session, status);
 }
 
 static tg_status check_memory(const void *data, const tg_tensor_info *info, tg_error *error)
@@ -275,15 +290,10 @@ tg_status tg_session_run(tg_session *session, const tg_tensor *inputs, const tg_
 {
     TG_REQUIRE(session, "the session is NULL");
     const tg_float_mode before = tg_float_mode_enter(TG_RUNNING_MODE);
-    if (session->profiling || session->timeout > 0)
-        session->start = tg_now();
-    session->stop.deadline = session->timeout > 0 ? session->start + session->timeout : 0;
+    start_clock(session);
     const tg_status status = run(session, inputs, outputs, error);
-    session->stop.deadline = 0;
     tg_float_mode_set(before);
     if (status != TG_OK)
         tg_forget_outputs(session);
-    if (status == TG_CANCELLED)
-        atomic_store(&session->stop.cancelled, false);
-    return status;
+    return finish(session, status);
 }

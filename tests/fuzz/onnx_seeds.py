@@ -5,22 +5,19 @@ Integer inputs and scalars become constants, since random ones would rarely be v
 import sys
 from pathlib import Path
 
+import numpy as np
 import onnx
+from onnx.backend.test.case import node
 
 LARGEST = 4096
 
 folder = Path(sys.argv[1])
 folder.mkdir(parents=True, exist_ok=True)
-for case in sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir()):
-    model = onnx.load(case / "model.onnx")
-    graph = model.graph
-    for index, port in reversed(list(enumerate(graph.input))):
-        if index == 0 or not port.type.HasField("tensor_type"):
-            continue
-        tensor = onnx.load_tensor(case / f"test_data_set_0/input_{index}.pb")
-        if tensor.data_type in (onnx.TensorProto.INT32, onnx.TensorProto.INT64) or len(tensor.dims) <= 1:
-            tensor.name = port.name
-            graph.initializer.append(tensor)
+for case in node.collect_testcases(None):
+    model, graph = case.model, case.model.graph
+    for index, value in reversed(list(enumerate(case.data_sets[0][0]))):
+        if index > 0 and isinstance(value, np.ndarray | np.generic) and (value.dtype.kind == "i" or value.ndim <= 1):
+            graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), graph.input[index].name))
             del graph.input[index]
     for port in graph.output:
         port.type.tensor_type.ClearField("shape")

@@ -104,13 +104,13 @@ GREEDY = {
     "terabytes.tflite": (lambda: tflite_expanding(1 << 21, 1 << 21), "above the limit"),
     "gigabytes.onnx": (lambda: onnx_expanding(1 << 18, 1 << 18), "out of memory"),
     "gigabytes.tflite": (lambda: tflite_expanding(1 << 18, 1 << 18), "out of memory"),
-    "cycle.onnx": (onnx_cycle, '"z"'),
+    "cycle.onnx": (onnx_cycle, "has a cycle"),
     "cycle.tflite": (tflite_cycle, "tensor 1"),
     "recursion.onnx": (lambda: onnx_functions(2, 1, last="f0"), "nest"),
     "recursion.tflite": (lambda: tflite_branches(2, 1, loop_back=True), "itself"),
     "deep.onnx": (lambda: onnx_functions(500, 1), "nest"),
     "deep.tflite": (lambda: tflite_branches(500, 1), "nest"),
-    "multiplying.onnx": (lambda: onnx_functions(20, 10), "limit"),
+    "multiplying.onnx": (lambda: onnx_functions(20, 10), "expand to more"),
     "multiplying.tflite": (lambda: tflite_branches(20, 10), "limit"),
 }
 
@@ -131,9 +131,10 @@ def test_a_greedy_file_is_refused_within_a_second_and_a_gigabyte(name, tool, tmp
     assert words in process.stderr.replace(name, "")
 
 
-def test_a_small_file_cannot_make_planning_take_much_memory():
-    with pytest.raises(tegula.Error, match="more memory than the limit"):
-        tegula.Model(tflite_stretching(1 << 20))
+def test_a_very_large_plan_is_left_to_a_run_that_can_be_stopped():
+    model = tegula.Model(tflite_stretching(1 << 20), timeout=0.05)
+    with pytest.raises(tegula.Error, match="deadline"):
+        model.run(np.ones(1, np.float32))
 
 
 def suppressing():

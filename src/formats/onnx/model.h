@@ -100,6 +100,7 @@ typedef struct tg_onnx_file {
     tg_pb_bytes bytes;
     const char *path; /* NULL for a model in memory */
     tg_region *region;
+    int64_t expanded; /* for tg_check_expansion */
     bool damaged;
 } tg_onnx_file;
 

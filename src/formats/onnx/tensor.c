@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/sizes.h"
+#include "formats/formats.h"
 #include "formats/onnx/model.h"
 #include "tensor/info.h"
 
@@ -24,7 +25,6 @@ enum { TYPE_ELEMENT = 1, TYPE_SHAPE = 2, SHAPE_DIM = 1, DIM_VALUE = 1, DIM_NAME 
 enum { DATA_FLOAT = 1, DATA_INT64 = 7, DATA_STRING = 8 };
 
 /* A few bytes of a file must not ask for all of memory. */
-#define MAX_SPARSE_BYTES ((size_t)1 << 29)
 
 typedef struct element_type {
     char name[16];
@@ -227,8 +227,7 @@ static tg_status densify(tg_onnx_file *file, tg_pb_cursor fields, const tg_onnx_
                "its %" PRId64 " sparse values do not go with indices of shape %s", count,
                tg_shape_text(&indices.info).text);
     const size_t width = tg_type_size(dense->info.type), size = tg_tensor_bytes(&dense->info);
-    TG_SUPPORT(size <= MAX_SPARSE_BYTES, "a sparse tensor of %zu bytes is above the limit of %zu", size,
-               MAX_SPARSE_BYTES);
+    TG_TRY(tg_check_expansion(&file->expanded, size, file->bytes.size, error));
     uint8_t *bytes = tg_region_array(file->region, size, 1);
     TG_ALLOCATED(bytes);
     dense->data = bytes;

@@ -5,15 +5,13 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "formats/formats.h"
 
 enum { QUANT_SCALE = 2, QUANT_ZERO_POINT, QUANT_DETAILS_KIND, QUANT_DETAILS, QUANT_AXIS };
 enum { DETAILS_NONE, DETAILS_CUSTOM, DETAILS_BLOCKWISE };
 enum { BLOCKWISE_SCALES, BLOCKWISE_ZERO_POINTS, BLOCKWISE_SIZE };
 enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
 enum { TYPE_RESOURCE = 13 };
-
-/* Expanded constants may take this many times the file's size, beyond a first allowance. */
-enum { EXPANSION_RATIO = 256, EXPANSION_ALLOWANCE = 64 << 20 };
 
 typedef struct stored_type {
     tg_type type;
@@ -168,9 +166,7 @@ tg_status tg_tflite_buffer(const tg_tflite_storage *storage, int32_t index, tg_f
 
 static tg_status make_room(tg_tflite_storage *storage, size_t size, void **memory, tg_error *error)
 {
-    const int64_t limit = EXPANSION_ALLOWANCE + EXPANSION_RATIO * (int64_t)storage->buffers.file->size;
-    storage->expanded += (int64_t)size;
-    TG_SUPPORT(storage->expanded <= limit, "constants that expand to more than %" PRId64 " bytes", limit);
+    TG_TRY(tg_check_expansion(&storage->expanded, size, storage->buffers.file->size, error));
     *memory = tg_region_data(storage->region, size);
     TG_ALLOCATED(*memory);
     return TG_OK;
