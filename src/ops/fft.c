@@ -261,6 +261,8 @@ static tg_status run(const tg_host_call *call, tg_error *error)
         points *z = buffers[0];
         if (p->half_roots)
             untangle(p, z);
+        else if (call->operands[0].info.type == TG_F32 && p->size % 2 == 0)
+            z[p->size / 2].im = (lanes){0}; /* a real row has a real middle, but for rounding */
         for (int64_t k = 0; p->inverse && k < p->size; k++)
             z[k] = (points){z[k].re * scale, z[k].im * -scale};
         for (int64_t k = 0; output->type == TG_F32 && k < p->size; k++)

@@ -40,8 +40,14 @@ tg_status tg_read_margins(const tg_op_call *call, tg_view *input, tg_margins *m,
 
     *m = (tg_margins){0};
     for (int32_t i = 0; i < count; i++) {
-        const int64_t before = p.before.count ? p.before.values[i] : 0, after = p.after.count ? p.after.values[i] : 0;
+        int64_t before = p.before.count ? p.before.values[i] : 0, after = p.after.count ? p.after.values[i] : 0;
         const int64_t size = input->info.shape[axes[i]];
+        /* Cropping may go on into the constant cells on the other side. */
+        const int64_t total = tg_saturating_add(tg_saturating_add(before, after), size);
+        if (p.mode == TG_PAD_CONSTANT && tg_min(before, after) < -size && total >= 0) {
+            before = -size;
+            after = total;
+        }
         const int64_t kept = tg_saturating_add(size + tg_min(before, 0), tg_min(after, 0));
         TG_REQUIRE(kept >= 0,
                    "paddings %" PRId64 " and %" PRId64 " crop more than the %" PRId64 " cells of axis %" PRId32, before,

@@ -8,7 +8,7 @@ from support import load
 from support.litert import assert_agrees, assert_as_close, distance, float_tolerance, real_results
 
 
-@pytest.mark.parametrize("name", shared_files("faults/*.tflite"))
+@pytest.mark.parametrize("name", shared_files("faults/*.tflite", "faults/*.onnx"))
 @pytest.mark.parametrize("optimize", [True, False])
 def test_fault(shared, name, optimize):
     model = load(shared / name, optimize=optimize)

@@ -119,13 +119,32 @@ static float exponentiate_exactly(float *to, const float *from, int64_t length, 
     return lane_softmax_total(total_units, total_fine)[0];
 }
 
+/* A total near 1 has lost most digits of the `rest`, which is what the exponentials below 1 sum to. A confident class's
+ * log-probability is made of those digits. */
+TG_INLINE vf log_of_total(vf total, vf rest)
+{
+    return vf_select(total < 1 + 0x1p-6F, rest * (1 - rest * (0.5F - rest * (1 / 3.0F))), lane_log(total));
+}
+
+TG_INLINE vf unless_one(vf exponentials)
+{
+    return vf_select(exponentials < 1, exponentials, (vf){0});
+}
+
+static float sum_below_one(const float *exponentials, int64_t length)
+{
+    vf sum = {0};
+    FOR_VECTORS(1, 0, length, sum += unless_one(keep(load(exponentials + i, n), n, 0)));
+    return sum_of_lanes(sum);
+}
+
 /* One row in each lane. They are short enough for their exact sums to fit. */
 TG_INLINE void softmax_lanes(const tg_normalizer *normalizer, float *first, int64_t stride, bool exact)
 {
     const float slope = normalizer->step.beta * normalizer->input_scale, sign = slope < 0 ? -1 : 1;
     const bool logarithm = normalizer->step.function == TG_NORMALIZE_LOG_SOFTMAX;
     const float *end = first + normalizer->length * stride;
-    vf peak = vf_splat(-INFINITY), total = {0};
+    vf peak = vf_splat(-INFINITY), total = {0}, rest = {0};
     vi units = {0}, fine = {0}, more;
     for (const float *at = first; at < end; at += stride)
         peak = vf_at_least(peak, vf_load(at) * sign);
@@ -134,12 +153,15 @@ TG_INLINE void softmax_lanes(const tg_normalizer *normalizer, float *first, int6
         const vf distance = (vf_load(at) - peak) * slope, exponential = lane_exp_of_negative(distance);
         vf_store(at, logarithm ? distance : exponential);
         total += exponential;
+        if (logarithm)
+            rest += unless_one(exponential);
         units += lane_softmax_units(exponential, &more);
         fine += more;
     }
     if (exact)
         total = lane_softmax_join(vf_from_vi(units), vf_from_vi(fine));
-    const vf factor = logarithm ? vf_splat(1) : 1 / total, addend = logarithm ? -lane_log(total) : (vf){0};
+    const vf factor = logarithm ? vf_splat(1) : 1 / total;
+    const vf addend = !logarithm ? (vf){0} : exact ? -lane_log(total) : -log_of_total(total, rest);
     for (float *at = first; at < end; at += stride)
         vf_store(at, vf_load(at) * factor + addend);
 }
@@ -254,8 +276,10 @@ void TG_PER_UNIT(tg_normalize_rows)(const tg_normalizer *normalizer, float *to, 
             to + i * to_stride, from + i * from_stride, length, terms[i].first, slope);
         if (function == TG_NORMALIZE_SOFTMAX)
             terms[i] = (row_terms){.factor = 1 / total};
-        else
+        else if (normalizer->quantized)
             terms[i].addend = -lane_log(vf_splat(total))[0];
+        else
+            terms[i].addend = -log_of_total(vf_splat(total), vf_splat(sum_below_one(to + i * to_stride, length)))[0];
     }
     for (int64_t i = 0; i < rows; i++)
         apply(normalizer, to + i * to_stride,

@@ -88,35 +88,54 @@ static tg_value matmul(tg_onnx_call *call)
                                                        TG_NO_VALUE, has_columns ? b.rank - 1 : -1, 0});
 }
 
-static tg_value gemm(tg_onnx_call *call)
+static tg_value times(tg_onnx_call *call, tg_value value, float factor)
 {
-    const tg_gemm_params params = {.alpha = tg_onnx_float(call, "alpha", 1),
-                                   .beta = tg_onnx_float(call, "beta", 1),
-                                   .transpose_a = tg_onnx_int(call, "transA", 0) != 0,
-                                   .transpose_b = tg_onnx_int(call, "transB", 0) != 0};
-    const tg_tensor_info b = input_info(call, 1), c = input_info(call, 2);
-    const int32_t axis = !params.transpose_b;
-    const bool is_bias = params.beta == 1 && c.rank > 0 && c.shape[c.rank - 1] == b.shape[axis] &&
-                         tg_tensor_elements(&c) == b.shape[axis];
-    if (params.alpha != 1 || (has_input(call, 2) && !is_bias))
-        call->inputs[0] = tg_onnx_dequantized(call, call->inputs[0]);
-    return tg_onnx_add_product(call, (tg_onnx_product){tg_gemm(&params), call->inputs[0], call->inputs[1],
-                                                       input_at(call, 2), TG_NO_VALUE, axis, 0});
+    if (factor == 1)
+        return value;
+    return ONNX_ADD_AS(ONNX_TYPE(TG_F32), tg_multiply(NULL), value, tg_compose_scalar(&call->to, TG_F32, factor));
 }
 
-static tg_value fused_matmul(tg_onnx_call *call)
+/* alpha * a * b + beta * c, where c is most often a bias. */
+static tg_value scaled_product(tg_onnx_call *call)
 {
     const tg_matmul_params params = {.transpose_a = tg_onnx_int(call, "transA", 0) != 0,
                                      .transpose_b = tg_onnx_int(call, "transB", 0) != 0};
-    const tg_value product = tg_onnx_apply(call, tg_matmul(&params));
-    const float alpha = tg_onnx_float(call, "alpha", 1);
-    return alpha == 1 ? product : ONNX_ADD(tg_multiply(NULL), product, tg_onnx_scalar_like(call, product, alpha));
+    const float alpha = tg_onnx_float(call, "alpha", 1), beta = tg_onnx_float(call, "beta", 1);
+    const tg_value c = beta == 0 ? TG_NO_VALUE : input_at(call, 2);
+    const tg_tensor_info b = input_info(call, 1), addend = info_of(call, c);
+    const int32_t axis = !params.transpose_b;
+    const bool is_bias = beta == 1 && addend.rank > 0 && addend.shape[addend.rank - 1] == b.shape[axis] &&
+                         tg_tensor_elements(&addend) == b.shape[axis] && input_info(call, 0).type != TG_S32 &&
+                         input_info(call, 0).type != TG_S64;
+    if (alpha == 1 && (c == TG_NO_VALUE || is_bias))
+        return tg_onnx_add_product(call, (tg_onnx_product){tg_matmul(&params), call->inputs[0], call->inputs[1], c,
+                                                           TG_NO_VALUE, b.rank == 2 ? axis : -1, 0});
+
+    const tg_value a = tg_onnx_dequantized(call, call->inputs[0]), weights = tg_onnx_dequantized(call, call->inputs[1]);
+    const tg_type type = info_of(call, a).type;
+    ONNX_SUPPORT(tg_type_is_float(type) || (alpha == 1 && beta == 1), "with %s, alpha and beta must be 1",
+                 tg_type_name(type));
+    const tg_value product =
+        ONNX_ADD_AS(ONNX_TYPE(tg_type_is_float(type) ? TG_F32 : type), tg_matmul(&params), a, weights);
+    tg_value result = times(call, product, alpha);
+    if (c != TG_NO_VALUE)
+        result = ONNX_ADD(tg_add(NULL), result, times(call, tg_onnx_dequantized(call, c), beta));
+    return tg_onnx_cast(call, result, type);
+}
+
+/* From opset 29 the first factor may have any rank. */
+static tg_value gemm(tg_onnx_call *call)
+{
+    const tg_tensor_info a = input_info(call, 0), b = input_info(call, 1);
+    ONNX_REQUIRE(b.rank == 2 && (a.rank == 2 || call->opset >= 29), "the factors have shapes %s and %s, not rank 2",
+                 tg_shape_text(&a).text, tg_shape_text(&b).text);
+    return scaled_product(call);
 }
 
 static const tg_onnx_op ops[] = {
     {"MatMul", matmul, .inputs = "xx", .traits = TG_ONNX_DECIDES},
     {"Gemm", gemm, .inputs = "xxo", .attributes = "alpha:f beta:f transA:i transB:i", .traits = TG_ONNX_DECIDES},
-    {"com.microsoft.FusedMatMul", fused_matmul, .inputs = "xx",
+    {"com.microsoft.FusedMatMul", scaled_product, .inputs = "xx",
      .attributes = "alpha:f transA:i transB:i transBatchA:0 transBatchB:0"},
 };
 

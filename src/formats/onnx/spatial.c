@@ -118,6 +118,11 @@ static tg_value max_pool(tg_onnx_call *call)
 static tg_value average_pool(tg_onnx_call *call)
 {
     const tg_pool_params params = read_pool(call, TG_POOL_AVERAGE);
+    /* PyTorch and ONNX Runtime leave the overhang out of the divisor. PyTorch has no dilations, and for those the
+     * reference results of ONNX have had it both ways. */
+    for (int32_t i = 0; i < TG_MAX_SPATIAL_AXES; i++)
+        ONNX_SUPPORT(params.dilation[i] <= 1 || !params.count_padding || params.rounding != TG_POOL_CEIL,
+                     "dilations, ceil_mode and count_include_pad together have no agreed meaning");
     return tg_onnx_apply(call, tg_pool(&params));
 }
 

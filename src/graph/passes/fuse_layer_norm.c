@@ -34,17 +34,11 @@ static tg_value origin(const tg_graph *graph, tg_value value)
     return idle ? cast->inputs[0] : value;
 }
 
-static bool is_plain(const tg_graph *graph, const tg_node *node, tg_op_kind kind)
-{
-    return node && tg_kind_of(node) == kind && is_float(graph, node->inputs[0]) && is_float(graph, node->outputs[0]) &&
-           !tg_has_activation(node);
-}
-
 /* The operands of a float operator of this kind that makes `value`. A unary one has its operand twice. */
 static bool made_by(const norm *n, tg_value value, tg_op_kind kind, tg_value operands[2])
 {
     const tg_node *node = value == TG_NO_VALUE ? NULL : tg_producer(n->graph, origin(n->graph, value), kind);
-    if (!is_plain(n->graph, node, kind))
+    if (!tg_is_plain_float(n->graph, node, kind))
         return false;
     operands[0] = origin(n->graph, node->inputs[0]);
     operands[1] = origin(n->graph, node->inputs[tg_input_of(node, 1) != TG_NO_VALUE]);
@@ -98,7 +92,7 @@ static tg_value mean_of(norm *n, tg_value value)
     if (scaled)
         inner = tg_skip_reshapes(graph, operands[0], false);
     const tg_node *reduce = tg_producer(graph, inner, TG_NO_OP);
-    if (!is_plain(graph, reduce, scaled ? TG_OP_SUM : TG_OP_MEAN) || !read_axes(n, reduce, value))
+    if (!tg_is_plain_float(graph, reduce, scaled ? TG_OP_SUM : TG_OP_MEAN) || !read_axes(n, reduce, value))
         return TG_NO_VALUE;
     const double count =
         (double)tg_tensor_elements(&graph->values[n->x].info) / (double)tg_tensor_elements(&graph->values[value].info);
@@ -244,8 +238,8 @@ static uint32_t trailing_axes(int32_t first, int32_t rank)
 static bool match_affine(norm *n, tg_op_kind kind, tg_value a, tg_value constant)
 {
     const tg_node *node = tg_sole_producer(n->graph, a, TG_NO_OP);
-    const bool centred = is_plain(n->graph, node, TG_OP_LAYER_NORM);
-    if (!(centred || is_plain(n->graph, node, TG_OP_RMS_NORM)) || node->output_count != 1 ||
+    const bool centred = tg_is_plain_float(n->graph, node, TG_OP_LAYER_NORM);
+    if (!(centred || tg_is_plain_float(n->graph, node, TG_OP_RMS_NORM)) || node->output_count != 1 ||
         tg_input_of(node, NORM_SHIFT) != TG_NO_VALUE || !tg_constant_data(n->graph, constant))
         return false;
     const tg_layer_norm_params *params = node->params;
@@ -299,7 +293,7 @@ static tg_status add_norm(tg_graph *graph, const norm *n, const tg_tensor_info *
 tg_status tg_fuse_layer_norm(tg_graph *graph, tg_node *node, tg_value *replacements, tg_error *error)
 {
     const tg_op_kind kind = tg_kind_of(node);
-    if ((kind != TG_OP_MULTIPLY && kind != TG_OP_DIVIDE && kind != TG_OP_ADD) || !is_plain(graph, node, kind))
+    if ((kind != TG_OP_MULTIPLY && kind != TG_OP_DIVIDE && kind != TG_OP_ADD) || !tg_is_plain_float(graph, node, kind))
         return TG_OK;
     const tg_value a = origin(graph, node->inputs[0]), b = origin(graph, node->inputs[1]);
     norm n = {.graph = graph};

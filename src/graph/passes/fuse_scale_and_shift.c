@@ -25,9 +25,41 @@ static bool is_tame(const tg_graph_value *constant, bool divides)
     return true;
 }
 
+static tg_status fuse_batch_norm(tg_graph *graph, const tg_node *node, tg_value *replacements, tg_error *error)
+{
+    enum { INPUT, MEAN, VARIANCE, SCALE, SHIFT };
+    const tg_node *found = tg_sole_producer(graph, node->inputs[INPUT], TG_NO_OP);
+    const tg_tensor_info output = graph->values[node->outputs[0]].info;
+    if (!found || output.type != TG_F32 || output.rank < 2 ||
+        tg_foldable_channel_axis(graph, found) != tg_channel_axis(&output) ||
+        graph->values[found->inputs[1]].info.type != TG_F32)
+        return TG_OK;
+    for (int32_t i = MEAN; i <= SHIFT; i++) {
+        const tg_value list = tg_input_of(node, i);
+        if (!tg_constant_data(graph, list) || graph->values[list].info.type != TG_F32 ||
+            graph->values[list].info.rank > 1)
+            return TG_OK;
+    }
+    const tg_node producer = *found;
+    const tg_batch_norm_params *params = node->params;
+    const tg_value *in = node->inputs;
+    tg_composer to = {.graph = graph, .error = error};
+    tg_value scale = tg_compose_scalar(&to, TG_F32, params->epsilon);
+    scale = tg_compose(&to, tg_add(NULL), TG_VALUES(in[VARIANCE], scale), NULL);
+    scale = tg_compose(&to, tg_sqrt(), &scale, 1, NULL);
+    scale = tg_compose(&to, tg_divide(NULL), TG_VALUES(in[SCALE], scale), NULL);
+    tg_value shift = tg_compose(&to, tg_multiply(NULL), TG_VALUES(in[MEAN], scale), NULL);
+    shift = tg_compose(&to, tg_subtract(NULL), TG_VALUES(in[SHIFT], shift), NULL);
+    if (tg_constant_data(graph, scale) && is_tame(&graph->values[scale], false))
+        replacements[0] = tg_fold_scale_and_shift(&to, &producer, scale, shift, params->activation);
+    return to.status;
+}
+
 tg_status tg_fuse_scale_and_shift(tg_graph *graph, tg_node *node, tg_value *replacements, tg_error *error)
 {
     const tg_op_kind kind = tg_kind_of(node);
+    if (kind == TG_OP_BATCH_NORM)
+        return fuse_batch_norm(graph, node, replacements, error);
     const bool scales = kind == TG_OP_MULTIPLY || kind == TG_OP_DIVIDE;
     const bool inverts = kind == TG_OP_SUBTRACT || kind == TG_OP_DIVIDE;
     const int32_t place = scales || inverts || kind == TG_OP_ADD ? tg_constant_operand(graph, node) : -1;

@@ -7,6 +7,9 @@ static tg_pass *const passes[] = {
     tg_forward_slices,
     tg_shrink_constants,
     tg_fuse_layer_norm, /* before its last steps can be taken for anything else */
+    tg_fuse_gates,
+    tg_fuse_softmax,
+    tg_fuse_attention,
     tg_fuse_upsampling,
     tg_fuse_dilation, /* which brings a convolution next to the pad before it, and the bias and activation after it */
     tg_fuse_padding,

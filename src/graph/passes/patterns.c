@@ -1,5 +1,7 @@
 #include "graph/passes/patterns.h"
 
+#include "ops/checks.h"
+
 #include <string.h>
 
 #include "ops/window.h"
@@ -116,6 +118,66 @@ bool tg_find_conv_site(const tg_graph *graph, const tg_node *node, tg_conv_site 
     for (int32_t axis = first; axis < first + site->axis_count; axis++)
         site->axis_of[axis - first] = axis == added ? -1 : axis - (added >= 0 && axis > added);
     return spell_out_padding(graph, node, &site->params);
+}
+
+/* Leaves the bound as it is if the input is absent. */
+static bool read_bound(const tg_graph *graph, tg_value value, float *bound)
+{
+    double real = *bound;
+    const bool known = value == TG_NO_VALUE || tg_is_scalar(graph, value, &real);
+    *bound = (float)real;
+    return known;
+}
+
+/* A minimum or maximum rounds as a bound does only if it has nothing to convert. */
+static bool read_extreme(const tg_graph *graph, const tg_node *node, tg_value *input, float *bound)
+{
+    const int32_t place = tg_constant_operand(graph, node);
+    if (place < 0 || tg_has_activation(node))
+        return false;
+    *input = node->inputs[1 - place];
+    return tg_same_elements(&graph->values[node->inputs[place]].info, &graph->values[*input].info) &&
+           read_bound(graph, node->inputs[place], bound);
+}
+
+bool tg_read_clamp(const tg_graph *graph, const tg_node *node, tg_value *input, tg_activation *bounds)
+{
+    const tg_clip_params *clip = node->params;
+    *input = tg_input_of(node, 0);
+    *bounds = (tg_activation){-INFINITY, INFINITY};
+    switch (tg_kind_of(node)) {
+    case TG_OP_RELU: bounds->min = 0; return true;
+    case TG_OP_MAXIMUM: return read_extreme(graph, node, input, &bounds->min);
+    case TG_OP_MINIMUM: return read_extreme(graph, node, input, &bounds->max);
+    case TG_OP_CLIP:
+        *bounds = (tg_activation){clip->min, clip->max};
+        return read_bound(graph, tg_input_of(node, 1), &bounds->min) &&
+               read_bound(graph, tg_input_of(node, 2), &bounds->max);
+    default: return false;
+    }
+}
+
+bool tg_is_plain_float(const tg_graph *graph, const tg_node *node, tg_op_kind kind)
+{
+    if (!node || tg_kind_of(node) != kind || tg_has_activation(node))
+        return false;
+    const tg_value second = tg_input_of(node, 1);
+    return tg_class_of(&graph->values[node->inputs[0]].info) == TG_FLOATS &&
+           tg_class_of(&graph->values[node->outputs[0]].info) == TG_FLOATS &&
+           (second == TG_NO_VALUE || !tg_is_quantized(&graph->values[second].info));
+}
+
+tg_value tg_scaled_operand(const tg_graph *graph, const tg_node *node, double *factor)
+{
+    const tg_op_kind kind = node ? tg_kind_of(node) : TG_NO_OP;
+    const int32_t place = kind == TG_OP_MULTIPLY || kind == TG_OP_DIVIDE ? tg_constant_operand(graph, node) : -1;
+    double real;
+    if (place < 0 || (place == 0 && kind == TG_OP_DIVIDE) || !tg_is_plain_float(graph, node, kind) ||
+        !tg_is_scalar(graph, node->inputs[place], &real) || !isnormal((float)real) ||
+        !tg_same_shape(&graph->values[node->inputs[1 - place]].info, &graph->values[node->outputs[0]].info))
+        return TG_NO_VALUE;
+    *factor *= kind == TG_OP_DIVIDE ? 1 / real : real;
+    return node->inputs[1 - place];
 }
 
 tg_value tg_repeat_node(tg_composer *to, const tg_node *node, const void *params, const tg_value *inputs, size_t count)

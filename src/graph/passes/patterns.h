@@ -31,6 +31,14 @@ bool tg_same_elements(const tg_tensor_info *a, const tg_tensor_info *b);
 tg_activation *tg_activation_of(const tg_node *node);
 bool tg_has_activation(const tg_node *node);
 
+/* Whether a node does no more than hold `*input` between known bounds. */
+bool tg_read_clamp(const tg_graph *graph, const tg_node *node, tg_value *input, tg_activation *bounds);
+/* Whether a node, which may be NULL, is of this kind, makes floats of floats and has no activation. */
+bool tg_is_plain_float(const tg_graph *graph, const tg_node *node, tg_op_kind kind);
+/* If a node multiplies or divides floats by one finite number, the other operand, and `*factor` is multiplied by the
+ * factor; else TG_NO_VALUE. The node may be NULL. */
+tg_value tg_scaled_operand(const tg_graph *graph, const tg_node *node, double *factor);
+
 /* Adds a node with one output again, with these parameters and inputs. It keeps its name, type and quantization. */
 tg_value tg_repeat_node(tg_composer *to, const tg_node *node, const void *params, const tg_value *inputs, size_t count);
 
