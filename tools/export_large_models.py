@@ -32,10 +32,13 @@ def export_classifier(network: Any, path: Path) -> None:
     )
 
 
-def resnet50(path: Path) -> None:
-    import timm
+def from_timm(name: str) -> Callable[[Path], None]:
+    def export(path: Path) -> None:
+        import timm
 
-    export_classifier(timm.create_model("resnet50.a1_in1k", pretrained=True), path)
+        export_classifier(timm.create_model(name, pretrained=True), path)
+
+    return export
 
 
 def vit_base(path: Path) -> None:
@@ -56,18 +59,29 @@ def calibration_images() -> Iterator[dict[str, Any]]:
         yield {"image": pixels.transpose(2, 0, 1)[None].astype(np.float32)}
 
 
-def resnet50_int8(path: Path) -> None:
-    from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+def int8_of(source: str) -> Callable[[Path], None]:
+    def quantize(path: Path) -> None:
+        from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
-    images = calibration_images()
+        images = calibration_images()
 
-    class Reader(CalibrationDataReader):  # type: ignore[misc]
-        def get_next(self) -> dict[str, Any] | None:
-            return next(images, None)
+        class Reader(CalibrationDataReader):  # type: ignore[misc]
+            def get_next(self) -> dict[str, Any] | None:
+                return next(images, None)
 
-    source = make("resnet50.onnx", path.parent)
-    # Unsigned activations with signed weights are ONNX Runtime's fastest form on x86.
-    quantize_static(source, path, Reader(), per_channel=True, activation_type=QuantType.QUInt8)
+        # Unsigned activations with signed weights are ONNX Runtime's fastest form on x86.
+        quantize_static(make(source, path.parent), path, Reader(), per_channel=True, activation_type=QuantType.QUInt8)
+
+    return quantize
+
+
+def f16_of(source: str) -> Callable[[Path], None]:
+    def convert(path: Path) -> None:
+        from onnxruntime.transformers.float16 import convert_float_to_float16
+
+        path.write_bytes(convert_float_to_float16(str(make(source, path.parent))).SerializeToString())
+
+    return convert
 
 
 def from_minilm_repository(name: str) -> Callable[[Path], None]:
@@ -88,8 +102,11 @@ def gru100(path: Path) -> None:
 
 
 MAKERS = {
-    "resnet50.onnx": resnet50,
-    "resnet50_int8.onnx": resnet50_int8,
+    "mobilenet_v2.onnx": from_timm("mobilenetv2_100.ra_in1k"),
+    "mobilenet_v2_int8.onnx": int8_of("mobilenet_v2.onnx"),
+    "mobilenet_v2_f16.onnx": f16_of("mobilenet_v2.onnx"),
+    "resnet50.onnx": from_timm("resnet50.a1_in1k"),
+    "resnet50_int8.onnx": int8_of("resnet50.onnx"),
     "vit_base.onnx": vit_base,
     "minilm.onnx": from_minilm_repository("model.onnx"),
     "minilm_int8.onnx": from_minilm_repository("model_quantized.onnx"),

@@ -5,6 +5,7 @@
 #include <tegula/base.h>
 #include <tegula/graph.h>
 #include <tegula/op.h>
+#include <tegula/opencl.h>
 #include <tegula/ops/activation.h>
 #include <tegula/ops/binary.h>
 #include <tegula/ops/conversion.h>

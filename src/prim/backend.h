@@ -33,12 +33,13 @@ typedef struct tg_step_time {
 
 /* One run of an executable. Any allocation happens on a session's first run. */
 typedef struct tg_run {
-    void *const *slots;  /* the start of each input and output buffer */
-    void *arena;         /* on a cache line; its contents do not last between runs */
-    void **device_state; /* the session's, for the back end to fill in; starts as NULL */
-    tg_workers *workers; /* may be NULL */
-    tg_step_time *times; /* one for each step, or NULL when there is no profile */
-    const tg_stop *stop; /* to check between steps; may be NULL */
+    void *const *slots;        /* the start of each input and output buffer */
+    void *const *device_slots; /* where set, the device's own buffer in place of a slot; may be NULL */
+    void *arena;               /* on a cache line; its contents do not last between runs */
+    void **device_state;       /* the session's, for the back end to fill in; starts as NULL */
+    tg_workers *workers;       /* may be NULL */
+    tg_step_time *times;       /* one for each step, or NULL when there is no profile */
+    const tg_stop *stop;       /* to check between steps; may be NULL */
 } tg_run;
 
 struct tg_backend {

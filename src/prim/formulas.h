@@ -120,8 +120,8 @@ TG_FORMULA lane_float lane_power_of_two(lane_float rounded)
 /* x 2^n, in two halves so that the result may overflow or be subnormal. */
 TG_FORMULA lane_float lane_scale_widely(lane_float x, lane_float rounded)
 {
-    const lane_float half = lane_horner(rounded - TG_ROUNDER, lane_splat(0.5F), TG_ROUNDER);
-    return x * lane_power_of_two(half) * lane_power_of_two(rounded - half + TG_ROUNDER);
+    const lane_float halved = lane_horner(rounded - TG_ROUNDER, lane_splat(0.5F), TG_ROUNDER);
+    return x * lane_power_of_two(halved) * lane_power_of_two(rounded - halved + TG_ROUNDER);
 }
 
 TG_FORMULA lane_float lane_exp(lane_float x)
@@ -267,13 +267,13 @@ TG_FORMULA lane_float lane_positive_power(lane_float a, lane_float y)
 
 TG_FORMULA lane_float lane_power(lane_float x, lane_float y)
 {
-    const lane_float a = lane_magnitude(x), half = y * 0.5F;
+    const lane_float a = lane_magnitude(x), halved = y * 0.5F;
     const lane_float limit =
         lane_select(((a > 1.0F) & (y > 0.0F)) | ((a < 1.0F) & (y < 0.0F)), lane_splat(INFINITY), lane_splat(0.0F));
     lane_float result = lane_select((a == 0.0F) | (a == INFINITY), limit, lane_positive_power(a, y));
     result = lane_select(lane_is_nan(x) | lane_is_nan(y), lane_splat(NAN), result);
     result = lane_select((x == 1.0F) | (y == 0.0F) | ((a == 1.0F) & (y == y)), lane_splat(1.0F), result);
-    const lane_int whole = lane_round(y) == y, odd = whole & (lane_round(half) != half);
+    const lane_int whole = lane_round(y) == y, odd = whole & (lane_round(halved) != halved);
     result = lane_select(odd, lane_with_sign_of(result, x), result);
     return lane_select((x < 0.0F) & (a < INFINITY) & (lane_round(y) != y), lane_splat(NAN), result);
 }

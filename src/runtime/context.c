@@ -4,23 +4,37 @@
 #include <string.h>
 
 #include "cpu/cpu.h"
+#include "opencl/opencl.h"
 
 enum { MOST_THREADS = 1024 };
 
-static tg_status open_device(tg_context *context, const tg_context_options *options, tg_error *error)
+static bool names_opencl(const char *device)
+{
+    const size_t length = strlen("opencl:");
+    return strcmp(device, "opencl") == 0 || (strncmp(device, "opencl:", length) == 0 && device[length] &&
+                                             !device[length + strspn(device + length, "0123456789")]);
+}
+
+static tg_status open_device(tg_context *context, const tg_context_options *options, const tg_opencl_options *opencl,
+                             tg_error *error)
 {
     const char *isa = options->isa ? options->isa : getenv("TEGULA_ISA");
     TG_TRY(tg_cpu_backend(isa && *isa ? isa : NULL, &context->cpu, error));
-    if (!options->device || strcmp(options->device, "cpu") == 0) {
+    if (options->device ? strcmp(options->device, "cpu") == 0 : !opencl) {
         context->backend = context->cpu;
         return TG_OK;
     }
-    TG_REQUIRE(strncmp(options->device, "opencl", strlen("opencl")) == 0,
-               "device \"%s\" is none of cpu, opencl and opencl:N", options->device);
+    TG_REQUIRE(!options->device || names_opencl(options->device), "device \"%s\" is none of cpu, opencl and opencl:N",
+               options->device);
+#ifdef TG_NO_OPENCL
     return TG_FAIL(TG_DEVICE_ERROR, "this build of the library leaves out OpenCL");
+#else
+    return tg_opencl_backend(options, opencl ? opencl : &(tg_opencl_options){0}, &context->backend, error);
+#endif
 }
 
-tg_status tg_context_create(const tg_context_options *options, tg_context **result, tg_error *error)
+static tg_status create(const tg_context_options *options, const tg_opencl_options *opencl, tg_context **result,
+                        tg_error *error)
 {
     static const tg_context_options defaults;
     TG_REQUIRE(result, "the place for the context is NULL");
@@ -40,12 +54,23 @@ tg_status tg_context_create(const tg_context_options *options, tg_context **resu
     tg_status status =
         tg_workers_create(&context->allocator, context->threads, &options->scheduler, &context->workers, error);
     if (status == TG_OK)
-        status = open_device(context, options, error);
+        status = open_device(context, options, opencl, error);
     if (status == TG_OK)
         *result = context;
     else
         tg_context_destroy(context);
     return status;
+}
+
+tg_status tg_context_create(const tg_context_options *options, tg_context **context, tg_error *error)
+{
+    return create(options, NULL, context, error);
+}
+
+tg_status tg_opencl_context_create(const tg_context_options *options, const tg_opencl_options *opencl,
+                                   tg_context **context, tg_error *error)
+{
+    return create(options, opencl ? opencl : &(tg_opencl_options){0}, context, error);
 }
 
 void tg_context_destroy(tg_context *context)

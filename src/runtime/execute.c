@@ -50,6 +50,7 @@ static tg_status run_program(tg_session *session, const tg_plan *plan, tg_error 
     if (session->profiling)
         TG_TRY(tg_room_reserve(session, &session->times, executable->step_count * sizeof(tg_step_time), error));
     const tg_run run = {.slots = session->slots.memory,
+                        .device_slots = session->device_slots,
                         .arena = session->arena.memory,
                         .device_state = &session->device_state,
                         .workers = context->workers,

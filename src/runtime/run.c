@@ -9,7 +9,7 @@ static const tg_signature *signature_of(const tg_session *session)
     return &session->model->signatures[session->signature];
 }
 
-static tg_status blame_port(const char *side, const tg_port *ports, size_t index, tg_status status, tg_error *error)
+tg_status tg_blame_port(const char *side, const tg_port *ports, size_t index, tg_status status, tg_error *error)
 {
     if (status != TG_OK)
         tg_error_prefix(error, *ports[index].name ? "%s %zu \"%s\"" : "%s %zu", side, index, ports[index].name);
@@ -26,8 +26,7 @@ static bool shape_suits(const tg_tensor_info *declared, const tg_tensor_info *gi
     return true;
 }
 
-/* The layout and the quantization are the model's. A caller may leave the quantization out. */
-static tg_status check_against(const tg_tensor_info *own, const tg_tensor_info *given, bool resizable, tg_error *error)
+tg_status tg_check_against(const tg_tensor_info *own, const tg_tensor_info *given, bool resizable, tg_error *error)
 {
     TG_REQUIRE(given->type == own->type, "expected type %s, but got %s", tg_type_name(own->type),
                tg_type_name(given->type));
@@ -50,7 +49,7 @@ static tg_status describe_input(tg_session *session, size_t index, const tg_tens
     const tg_tensor_info *info = &port->info;
     if (input->info || !tg_shape_is_known(info)) {
         if (input->info)
-            TG_TRY(check_against(info, input->info, session->model->options.resizable, error));
+            TG_TRY(tg_check_against(info, input->info, session->model->options.resizable, error));
         else
             TG_REQUIRE(port->default_shape, "shape %s is open, so the run must give one", tg_shape_text(info).text);
         if (!input->info || !tg_same_shape(info, input->info)) {
@@ -102,13 +101,13 @@ tg_status tg_outermost_request(tg_session *session, const tg_tensor *inputs, con
     tg_key_restart(&session->key);
     TG_KEY_ADD(&session->key, graph);
     for (size_t i = 0; i < signature->input_count; i++)
-        TG_TRY(blame_port("input", signature->inputs, i,
-                          describe_input(session, i, inputs ? &inputs[i] : &own, &tensors[i], error), error));
+        TG_TRY(tg_blame_port("input", signature->inputs, i,
+                             describe_input(session, i, inputs ? &inputs[i] : &own, &tensors[i], error), error));
     tg_add_state_to_request(session, tensors + signature->input_count);
     for (size_t i = 0; outputs && i < signature->output_count; i++)
         if (tg_is_written_directly(session, &outputs[i]) && outputs[i].strides)
-            TG_TRY(
-                blame_port("output", signature->outputs, i, add_output_strides(session, i, &outputs[i], error), error));
+            TG_TRY(tg_blame_port("output", signature->outputs, i, add_output_strides(session, i, &outputs[i], error),
+                                 error));
     *request = (tg_plan_request){graph, NULL, tensors, outputs, true, &session->key, &session->stop};
     return TG_OK;
 }
@@ -129,8 +128,7 @@ static tg_status choose_plan(tg_session *session, const tg_tensor *inputs, const
     return TG_OK;
 }
 
-/* The result of the outermost program that an output is, or NULL if it comes later. */
-static const tg_segment_result *result_for(const tg_plan *plan, size_t output)
+const tg_segment_result *tg_result_for(const tg_plan *plan, size_t output)
 {
     const size_t index = (size_t)(plan->segment.outputs[output] - plan->segment.first_result);
     return index < plan->segment.result_count ? &plan->segment.results[index] : NULL;
@@ -159,7 +157,7 @@ tg_status tg_session_prepare(tg_session *session, const tg_tensor *inputs, tg_er
     start_clock(session);
     const tg_status status = choose_plan(session, inputs, NULL, error);
     for (size_t i = 0; i < signature->output_count; i++) {
-        const tg_segment_result *result = status == TG_OK ? result_for(session->plan, i) : NULL;
+        const tg_segment_result *result = status == TG_OK ? tg_result_for(session->plan, i) : NULL;
         session->outputs[i] = (tg_tensor){.info = result ? &result->info : &signature->outputs[i].info};
     }
     return finish(session, status);
@@ -177,7 +175,7 @@ static tg_status check_memory(const void *data, const tg_tensor_info *info, tg_e
 static tg_status check_output(const tg_tensor *output, const tg_tensor_info *info, tg_error *error)
 {
     if (output->info)
-        TG_TRY(check_against(info, output->info, false, error));
+        TG_TRY(tg_check_against(info, output->info, false, error));
     return check_memory(output->data, info, error);
 }
 
@@ -236,7 +234,8 @@ static tg_status deliver(tg_session *session, size_t index, const tg_tensor *out
 {
     tg_block_assign(&session->pool, &session->held[index], block);
     if (!block) {
-        session->outputs[index] = (tg_tensor){output->data, &result_for(session->plan, index)->info, output->strides};
+        session->outputs[index] =
+            (tg_tensor){output->data, &tg_result_for(session->plan, index)->info, output->strides};
         return TG_OK;
     }
     session->outputs[index] = (tg_tensor){block->data, &block->info, NULL};
@@ -260,20 +259,22 @@ static tg_status run_with(tg_session *session, const tg_tensor *outputs, tg_bloc
     const tg_signature *signature = signature_of(session);
     tg_plan *plan = session->plan;
     for (size_t i = 0; outputs && i < signature->output_count; i++)
-        if (outputs[i].data && result_for(plan, i))
-            TG_TRY(blame_port("output", signature->outputs, i,
-                              check_output(&outputs[i], &result_for(plan, i)->info, error), error));
+        if (outputs[i].data && tg_result_for(plan, i))
+            TG_TRY(tg_blame_port("output", signature->outputs, i,
+                                 check_output(&outputs[i], &tg_result_for(plan, i)->info, error), error));
     for (size_t i = 0; i < signature->input_count; i++)
-        TG_TRY(blame_port("input", signature->inputs, i, set_input_slot(session, i, outputs, registers, error), error));
+        TG_TRY(
+            tg_blame_port("input", signature->inputs, i, set_input_slot(session, i, outputs, registers, error), error));
     TG_TRY(tg_run_segment(session, plan, registers, outputs, error));
     for (size_t i = 0; i < signature->output_count; i++)
-        TG_TRY(blame_port("output", signature->outputs, i,
-                          deliver(session, i, outputs ? &outputs[i] : NULL, registers[plan->segment.outputs[i]], error),
-                          error));
+        TG_TRY(tg_blame_port(
+            "output", signature->outputs, i,
+            deliver(session, i, outputs ? &outputs[i] : NULL, registers[plan->segment.outputs[i]], error), error));
     return TG_OK;
 }
 
-static tg_status run(tg_session *session, const tg_tensor *inputs, const tg_tensor *outputs, tg_error *error)
+static tg_status run(tg_session *session, const tg_tensor *inputs, const tg_tensor *outputs, tg_plan_runner *runner,
+                     tg_error *error)
 {
     TG_REQUIRE(inputs || signature_of(session)->input_count == 0, "the inputs are NULL");
     TG_TRY(choose_plan(session, inputs, outputs, error));
@@ -281,19 +282,25 @@ static tg_status run(tg_session *session, const tg_tensor *inputs, const tg_tens
     tg_block *list;
     TG_TRY(tg_reserve_slots(session, session->plan, &(void **){NULL}, error));
     TG_TRY(tg_block_list(&session->pool, (size_t)session->plan->segment.register_count, &list, error));
-    const tg_status status = run_with(session, outputs, list->data, error);
+    const tg_status status = runner(session, outputs, list->data, error);
     tg_block_release_list(&session->pool, list);
     return status;
+}
+
+tg_status tg_run_outermost(tg_session *session, const tg_tensor *inputs, const tg_tensor *outputs,
+                           tg_plan_runner *runner, tg_error *error)
+{
+    const tg_float_mode before = tg_float_mode_enter(TG_RUNNING_MODE);
+    start_clock(session);
+    const tg_status status = run(session, inputs, outputs, runner, error);
+    tg_float_mode_set(before);
+    if (status != TG_OK)
+        tg_forget_outputs(session);
+    return finish(session, status);
 }
 
 tg_status tg_session_run(tg_session *session, const tg_tensor *inputs, const tg_tensor *outputs, tg_error *error)
 {
     TG_REQUIRE(session, "the session is NULL");
-    const tg_float_mode before = tg_float_mode_enter(TG_RUNNING_MODE);
-    start_clock(session);
-    const tg_status status = run(session, inputs, outputs, error);
-    tg_float_mode_set(before);
-    if (status != TG_OK)
-        tg_forget_outputs(session);
-    return finish(session, status);
+    return tg_run_outermost(session, inputs, outputs, run_with, error);
 }

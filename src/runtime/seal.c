@@ -93,7 +93,8 @@ static bool may_seal(const tg_model *model)
 {
     enum { MOST_SIGNATURES = 4 };
     const tg_module *module = &model->module;
-    bool suits = module->path && model->loaded_size >= SMALLEST_MODEL && !model->context->allocator.allocate &&
+    bool suits = model->context->backend == model->context->cpu && module->path &&
+                 model->loaded_size >= SMALLEST_MODEL && !model->context->allocator.allocate &&
                  !model->options.keep_weights && !model->options.resizable && model->variable_count == 0 &&
                  module->entry_count <= MOST_SIGNATURES;
     for (size_t i = 0; suits && i < module->entry_count; i++)

@@ -84,6 +84,8 @@ void tg_session_destroy(tg_session *session)
     tg_release(&context->allocator, session->slots.memory);
     tg_release(&context->allocator, session->tensors.memory);
     tg_release(&context->allocator, session->times.memory);
+    tg_release(&context->allocator, session->handles.memory);
+    tg_release(&context->allocator, session->buffers.memory);
     for (size_t i = 0; i < TG_MOST_VISITS; i++)
         tg_release(&context->allocator, session->visits[i].times.memory);
     tg_key_release(&session->key);

@@ -37,6 +37,8 @@ struct tg_session {
     bool arena_is_lent;
     size_t arena_need;
     void *device_state;
+    tg_room handles, buffers; /* for runs on the caller's device buffers */
+    void **device_slots;      /* in `buffers` during such a run; else NULL */
 
     tg_stop stop;
     double timeout;
@@ -83,6 +85,19 @@ tg_status tg_run_loop(tg_session *session, tg_plan *owner, const tg_segment_loop
 /* Checks the caller's tensors, and makes a request for the plan that suits them. It lasts until the next request. */
 tg_status tg_outermost_request(tg_session *session, const tg_tensor *inputs, const tg_tensor *outputs,
                                tg_plan_request *request, tg_error *error);
+
+/* Runs the session's plan on the caller's tensors. */
+typedef tg_status tg_plan_runner(tg_session *session, const tg_tensor *outputs, tg_block **registers, tg_error *error);
+/* Finds the plan for a run, and calls `runner` in the mode and under the deadline of a run. */
+tg_status tg_run_outermost(tg_session *session, const tg_tensor *inputs, const tg_tensor *outputs,
+                           tg_plan_runner *runner, tg_error *error);
+
+/* Checks a caller's description. The layout and the quantization are the model's, and the latter may be left out. */
+tg_status tg_check_against(const tg_tensor_info *own, const tg_tensor_info *given, bool resizable, tg_error *error);
+/* The result of the outermost program that an output is, or NULL if it comes later. */
+const tg_segment_result *tg_result_for(const tg_plan *plan, size_t output);
+/* Passes a status on, and names the port in a failure's message. */
+tg_status tg_blame_port(const char *side, const tg_port *ports, size_t index, tg_status status, tg_error *error);
 
 /* Leaves the outputs with no memory, and with the descriptions of their ports. */
 void tg_forget_outputs(tg_session *session);

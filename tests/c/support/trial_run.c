@@ -179,9 +179,10 @@ static void attempt_all(attempt *a, tg_status expected, const char *words)
 {
     size_t count;
     const subject *subjects = all_subjects(&count);
+    const bool on_device = !a->trial->cpu_only && is_in_device_share();
     for (a->subject = subjects; a->subject < subjects + count; a->subject++) {
         const bool on_cpu = strcmp(a->subject->device, "cpu") == 0;
-        for (size_t i = 0; i < (on_cpu ? TG_COUNT(thread_counts) : !a->trial->cpu_only); i++) {
+        for (size_t i = 0; i < (on_cpu ? TG_COUNT(thread_counts) : on_device); i++) {
             tg_error error = {0};
             a->threads = thread_counts[i];
             place_buffers(a);

@@ -1,0 +1,66 @@
+"""Whole models on an OpenCL device, beside the CPU. Only a few small ones run unless TEGULA_TEST_DEVICE names it."""
+
+import numpy as np
+import pytest
+
+import tegula
+from places import shared_files
+from support import DEVICE
+
+QUICK = ["models/tflm_micro_speech.tflite", "models/mnist.onnx"]
+MODELS = QUICK if DEVICE == "cpu" else shared_files("models/*.tflite", "models/*.onnx")
+OPENCL = "opencl" if DEVICE == "cpu" else DEVICE
+
+# Suppression of boxes, transforms and recurrent bookkeeping may be steps on the CPU.
+WITH_HOST_STEPS = ["ssd_", "yamnet", "silero"]
+SHAPES = {"ppocrv3": [(1, 3, 96, 160)], "silero": [(1, 576), (2, 1, 128), ()], "dilated_conv": [(1, 23, 29, 3)]}
+
+
+def inputs_for(name, model):
+    random = np.random.default_rng(0)
+    shapes = next((shapes for word, shapes in SHAPES.items() if word in name), None)
+    shapes = shapes or [[size if isinstance(size, int) and size >= 0 else 1 for size in x.shape] for x in model.inputs]
+    for port, shape in zip(model.inputs, shapes, strict=True):
+        dtype = np.dtype(port.dtype)
+        if dtype == np.int64:
+            yield np.full(shape, 16000, dtype)  # silero's sampling rate
+        elif dtype.kind == "f":
+            yield random.uniform(0, 1, shape).astype(dtype)
+        else:
+            yield random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_model_agrees_with_the_cpu(shared, name):
+    on_cpu, on_device = (tegula.Model(shared / name, device=d, threads=1, resizable=True) for d in ("cpu", OPENCL))
+    inputs = list(inputs_for(name, on_cpu))
+    expected, outputs = on_cpu.run(*inputs), on_device.run(*inputs)
+
+    steps = on_device.steps
+    products = [step for step in steps if step.kernel.startswith(("conv", "depthwise", "matmul"))]
+    assert products
+    assert all(step.device == "opencl" for step in products)
+    if not any(word in name for word in WITH_HOST_STEPS):
+        assert [step.kernel for step in steps if step.device != "opencl"] == []
+
+    # A float softmax after an integer network is held to the float tolerance.
+    exact = all("q8" in step.kernel for step in products) and "shufflenet" not in name
+    for output, reference in zip(outputs, expected, strict=True):
+        assert (output.dtype, output.shape) == (reference.dtype, reference.shape)
+        if exact or output.dtype.kind != "f":
+            np.testing.assert_array_equal(output, reference)
+        else:
+            np.testing.assert_allclose(output, reference, rtol=0, atol=1e-4 * np.abs(reference).max() + 1e-6)
+
+
+def test_devices_lists_the_one_that_runs(cli):
+    lines = cli("devices").stdout.splitlines()
+    assert lines[1].startswith("opencl:0 ")
+    assert sum('"opencl" picks' in line for line in lines) == 1
+
+
+def test_no_device_is_a_clear_error(cli, shared, tmp_path, monkeypatch):
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
+    assert "opencl" not in cli("devices").stdout
+    assert "has no device" in cli("bench", shared / QUICK[0], "--device", "opencl", status=1).stderr
