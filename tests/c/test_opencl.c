@@ -235,8 +235,9 @@ static void test_failures_come_back_as_errors(void **state)
     tg_region_clear(&region);
 
     b.device->largest_buffer = COUNT;
-    load(&b, negation(COUNT));
-    assert_refused(tg_session_prepare(b.session, NULL, &error), TG_OUT_OF_MEMORY, "out of device memory");
+    load(&b, negation(ANY));
+    const tg_tensor input = {.info = &SHAPED(TG_S32, COUNT)};
+    assert_refused(tg_session_prepare(b.session, &input, &error), TG_OUT_OF_MEMORY, "out of device memory");
     close_bench(&b);
 }
 
@@ -246,15 +247,16 @@ static void test_host_memory_may_run_out(void **state)
     (void)state;
     bench b;
     open_bench(&b, (tg_opencl_options){0});
-    load(&b, negation(COUNT));
+    load(&b, negation(ANY));
+    const tg_tensor input = {.data = counting((int32_t[COUNT]){0}), .info = &SHAPED(TG_S32, COUNT)};
     tg_status status = TG_OUT_OF_MEMORY;
     for (long failing = 1; status == TG_OUT_OF_MEMORY; failing++) {
         b.memory.fail_at = b.memory.calls + failing;
-        status = tg_session_run(b.session, &(tg_tensor){.data = (int32_t[COUNT]){0}}, NULL, NULL);
+        status = tg_session_run(b.session, &input, NULL, NULL);
     }
     assert_int_equal(status, TG_OK);
     b.memory.fail_at = 0;
-    run_negation(&b);
+    assert_negated(tg_session_output(b.session, 0).data);
     close_bench(&b);
 }
 
