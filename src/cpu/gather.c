@@ -21,16 +21,17 @@ static tg_status locate(const gather_plan *plan, const char *indices, int64_t fi
     const tg_type type = plan->step->operands[1].info.type;
     const int64_t depth = plan->depth;
     const bool from_end = plan->step->gather.from_end;
-    int64_t values[BATCH];
-    tg_widen_integers(type, values, indices + first * depth * (int64_t)tg_type_size(type), count * depth);
-    memset(offsets, 0, (size_t)count * sizeof *offsets);
+    if (depth == 0)
+        memset(offsets, 0, (size_t)count * sizeof *offsets);
     for (int32_t axis = 0; axis < depth; axis++) {
         const int64_t size = plan->table->info.shape[2 + axis], stride = tg_byte_stride(plan->table, 2 + axis);
         for (int64_t i = 0; i < count; i++) {
-            const int64_t given = values[i * depth + axis], index = given < 0 && from_end ? given + size : given;
-            TG_REQUIRE(index >= 0 && index < size, "index %" PRId64 " is out of range for an axis of size %" PRId64,
-                       given, size);
-            offsets[i] += index * stride;
+            const int64_t at = (first + i) * depth + axis;
+            const int64_t given = type == TG_S32 ? ((const int32_t *)indices)[at] : ((const int64_t *)indices)[at];
+            const int64_t index = given < 0 && from_end ? given + size : given;
+            TG_REQUIRE((uint64_t)index < (uint64_t)size,
+                       "index %" PRId64 " is out of range for an axis of size %" PRId64, given, size);
+            offsets[i] = (axis ? offsets[i] : 0) + index * stride;
         }
     }
     return TG_OK;
@@ -110,12 +111,12 @@ static tg_status move_slices(const gather_plan *plan, const tg_cpu_call *call, i
 static tg_status run(const void *state, const tg_cpu_call *call)
 {
     const gather_plan *plan = state;
-    const int64_t outer = plan->list->info.shape[1], batch = BATCH / tg_max(plan->depth, 1);
+    const int64_t outer = plan->list->info.shape[1];
     const tg_span entries = plan->step->gather.function == TG_GATHER_READ ? call->parts : (tg_span){0, plan->length};
     for (int64_t item = call->rows.begin / outer; item * outer < call->rows.end; item++) {
         const tg_span rows = {tg_max(call->rows.begin - item * outer, 0), tg_min(call->rows.end - item * outer, outer)};
-        for (int64_t first = entries.begin; first < entries.end; first += batch)
-            TG_TRY(move_slices(plan, call, item, rows, (tg_span){first, tg_min(first + batch, entries.end)}));
+        for (int64_t first = entries.begin; first < entries.end; first += BATCH)
+            TG_TRY(move_slices(plan, call, item, rows, (tg_span){first, tg_min(first + BATCH, entries.end)}));
     }
     return TG_OK;
 }

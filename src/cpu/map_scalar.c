@@ -7,19 +7,22 @@
 /* Each works on a few elements at a time, widened to 64 bits. */
 enum { BATCH = 64 };
 
-/* Converts to one of a map's three types, wrapping. */
-static void put(tg_type type, char *to, const int64_t *values, int64_t count)
+/* Converts to F32, or to S32 by wrapping. */
+static void narrow(tg_type type, char *to, const int64_t *values, int64_t count)
 {
-    if (type == TG_S64) {
-        memcpy(to, values, (size_t)count * sizeof *values);
-        return;
-    }
-    for (int64_t i = 0; i < count; i++) {
-        if (type == TG_F32)
-            memcpy(to + i * 4, &(float){(float)values[i]}, 4);
-        else
-            memcpy(to + i * 4, &(uint32_t){(uint32_t)values[i]}, 4);
-    }
+    for (int64_t i = 0; type == TG_F32 && i < count; i++)
+        memcpy(to + i * 4, &(float){(float)values[i]}, 4);
+    for (int64_t i = 0; type != TG_F32 && i < count; i++)
+        memcpy(to + i * 4, &(uint32_t){(uint32_t)values[i]}, 4);
+}
+
+/* Elements as 64-bit ones: where they lie, or else in `room`. */
+static const int64_t *widened(tg_type type, const char *from, int64_t count, int64_t *room)
+{
+    if (type == TG_S64)
+        return (const int64_t *)from;
+    tg_widen_integers(type, room, from, count);
+    return room;
 }
 
 static float float_at(const char *values, int64_t index)
@@ -38,11 +41,11 @@ static float float_remainder(float a, float b, bool sign_of_b)
 static void run_on_floats(const tg_map_operation *operation, char *to, const char *a, const char *b, int64_t count)
 {
     for (int64_t i = 0; i < count; i++) {
+        const float x = float_at(a, i);
         if (operation->opcode == TG_MAP_CONVERT)
-            tg_write_integer(TG_S64, to, i, tg_read_integer(TG_F32, a, i));
+            ((int64_t *)to)[i] = fabsf(x) < 0x1p62F ? (int64_t)x : tg_read_integer(TG_F32, a, i);
         else
-            memcpy(to + i * 4,
-                   &(float){float_remainder(float_at(a, i), float_at(b, i), operation->opcode == TG_MAP_MODULO)}, 4);
+            memcpy(to + i * 4, &(float){float_remainder(x, float_at(b, i), operation->opcode == TG_MAP_MODULO)}, 4);
     }
 }
 
@@ -80,11 +83,10 @@ static int64_t power(int64_t base, int64_t exponent)
 
 #define EACH(expression)                \
     for (int64_t i = 0; i < count; i++) \
-        x[i] = (int64_t)(expression);   \
+        to[i] = (int64_t)(expression);  \
     break
 
-/* Leaves the results in `x`. */
-static void compute(int32_t opcode, int64_t *x, const int64_t *y, int64_t count)
+static void compute(int32_t opcode, int64_t *to, const int64_t *x, const int64_t *y, int64_t count)
 {
     switch (opcode) {
     case TG_MAP_NEGATE: EACH(negate(x[i]));
@@ -109,7 +111,7 @@ static void compute(int32_t opcode, int64_t *x, const int64_t *y, int64_t count)
     case TG_MAP_NOT_EQUAL: EACH(x[i] != y[i]);
     case TG_MAP_LESS: EACH(x[i] < y[i]);
     case TG_MAP_LESS_EQUAL: EACH(x[i] <= y[i]);
-    default: break;
+    default: EACH(x[i]);
     }
 }
 
@@ -139,24 +141,46 @@ void tg_map_scalar(const tg_map_operation *operation, char *to, const char *a, c
         select_longs(to, a, b, c, count);
         return;
     }
-    const int64_t size = (int64_t)tg_type_size(source), result_size = (int64_t)tg_type_size(result);
+    const int64_t size = (int64_t)tg_type_size(source);
     for (int64_t first = 0; first < count; first += BATCH) {
         const int64_t batch = tg_min(BATCH, count - first);
-        int64_t x[BATCH], y[BATCH];
-        tg_widen_integers(source, x, a + first * size, batch);
-        if (operation->opcode >= TG_MAP_ADD)
-            tg_widen_integers(source, y, b + first * size, batch);
-        for (int64_t i = 0; is_load && i < batch; i++)
-            y[i] = operation->coding.zero_point;
-        compute(is_load ? TG_MAP_SUBTRACT : operation->opcode, x, y, batch);
-        put(result, to + first * result_size, x, batch);
+        int64_t room[3][BATCH], *results = result == TG_S64 ? (int64_t *)to + first : room[2];
+        const int64_t *x = widened(source, a + first * size, batch, room[0]);
+        const int64_t *y = operation->opcode >= TG_MAP_ADD ? widened(source, b + first * size, batch, room[1]) : x;
+        const bool centres = is_load && operation->coding.zero_point;
+        const bool computes = operation->opcode > TG_MAP_CONVERT || result == TG_S64;
+        for (int64_t i = 0; centres && i < batch; i++)
+            results[i] = (int64_t)((uint64_t)x[i] - (uint64_t)operation->coding.zero_point);
+        if (computes && !centres)
+            compute(operation->opcode, results, x, y, batch);
+        if (result != TG_S64)
+            narrow(result, to + first * 4, computes || centres ? results : x, batch);
     }
+}
+
+/* The usual stores of an S64. */
+static void store_longs(tg_type type, char *to, const int64_t *values, int64_t count)
+{
+    for (int64_t i = 0; type == TG_BOOL && i < count; i++)
+        to[i] = (char)(values[i] != 0);
+    for (int64_t i = 0; type == TG_U8 && i < count; i++)
+        ((uint8_t *)to)[i] = (uint8_t)tg_clamp(values[i], 0, UINT8_MAX);
+    for (int64_t i = 0; type == TG_S32 && i < count; i++)
+        ((int32_t *)to)[i] = (int32_t)tg_clamp(values[i], INT32_MIN, INT32_MAX);
+    if (type == TG_S64)
+        memcpy(to, values, (size_t)count * sizeof *values);
 }
 
 void tg_map_scalar_store(const tg_map_operation *operation, char *to, const char *a, const char *b, const char *c,
                          int64_t count)
 {
     (void)b, (void)c;
+    const tg_type type = operation->coding.type;
+    if (operation->type == TG_S64 && !operation->coding.zero_point &&
+        (type == TG_BOOL || type == TG_U8 || type == TG_S32 || type == TG_S64)) {
+        store_longs(type, to, (const int64_t *)a, count);
+        return;
+    }
     for (int64_t i = 0; i < count; i++) {
         if (operation->type == TG_F32)
             tg_store_float(&operation->coding, to, i, float_at(a, i));

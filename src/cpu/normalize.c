@@ -1,11 +1,11 @@
-/* The normalize primitive. Rows that are not F32 pass through scratch memory, a batch at a time. So do
- * the short rows of a softmax, which are transposed to fill the vectors. */
+/* The normalize primitive. Rows that are not F32 pass through scratch memory, a batch at a time. So do short rows,
+ * which are transposed to fill the vectors. */
 #include "cpu/normalize.h"
 
 #include "cpu/mover.h"
 
 enum { INPUT, SCALE, SHIFT };
-enum { BATCH_FLOATS = 2048, SHORT_ROW = 48 };
+enum { BATCH_FLOATS = 2048 };
 
 typedef struct normalize_plan {
     const tg_cpu_unit *unit;
@@ -21,9 +21,12 @@ static bool has_operand(const tg_step *step, int32_t index)
     return index < step->input_count && tg_view_is_present(&step->operands[index]);
 }
 
-static const float *optional_operand(const tg_step *step, const tg_cpu_call *call, int32_t index)
+static tg_normalizer normalizer_for(const normalize_plan *plan, const tg_cpu_call *call)
 {
-    return has_operand(step, index) ? (const float *)call->data[index] : NULL;
+    tg_normalizer normalizer = plan->normalizer;
+    normalizer.scale = has_operand(plan->step, SCALE) ? (const float *)call->data[SCALE] : NULL;
+    normalizer.shift = has_operand(plan->step, SHIFT) ? (const float *)call->data[SHIFT] : NULL;
+    return normalizer;
 }
 
 static tg_status run(const void *state, const tg_cpu_call *call)
@@ -35,9 +38,7 @@ static tg_status run(const void *state, const tg_cpu_call *call)
     const int64_t to_stride = tg_byte_stride(output, 0), stage_stride = length * (int64_t)sizeof(float);
     const bool reads = plan->from.type != TG_F32, writes = plan->to.type != TG_F32;
     float *read = call->scratch, *written = read + (reads ? plan->stage_floats : 0);
-    tg_normalizer normalizer = plan->normalizer;
-    normalizer.scale = optional_operand(plan->step, call, SCALE);
-    normalizer.shift = optional_operand(plan->step, call, SHIFT);
+    const tg_normalizer normalizer = normalizer_for(plan, call);
 
     for (int64_t row = call->rows.begin; row < call->rows.end; row += plan->batch) {
         const int64_t rows = tg_min(plan->batch, call->rows.end - row);
@@ -61,6 +62,7 @@ static tg_status run_columns(const void *state, const tg_cpu_call *call)
     const tg_cpu_unit *unit = plan->unit;
     const int64_t floats = plan->batch * plan->normalizer.length;
     const bool reads = plan->from.type != TG_F32, writes = plan->to.type != TG_F32;
+    const tg_normalizer normalizer = normalizer_for(plan, call);
     float *values = call->scratch;
     char *stored = (char *)(values + plan->stage_floats);
     for (int64_t row = call->rows.begin; row < call->rows.end; row += plan->batch) {
@@ -69,7 +71,7 @@ static tg_status run_columns(const void *state, const tg_cpu_call *call)
                    rows);
         if (reads)
             unit->read_floats(&plan->from, values, stored, floats);
-        unit->softmax_columns(&plan->normalizer, values, plan->batch, rows);
+        unit->normalize_columns(&normalizer, values, plan->batch, rows);
         if (writes)
             unit->write_floats(&plan->to, stored, values, floats);
         unit->move(&plan->outward, call->data[plan->step->input_count] + row * plan->outward.along.to,
@@ -78,13 +80,26 @@ static tg_status run_columns(const void *state, const tg_cpu_call *call)
     return TG_OK;
 }
 
+/* A row costs as much again as a few of its vectors, and more if it ends in part of one. */
+static bool suits_columns(const normalize_plan *plan)
+{
+    const tg_step *step = plan->step;
+    const int64_t length = plan->normalizer.length, lanes = plan->unit->vector_bytes / 4;
+    const bool ragged = length % lanes && !plan->unit->masked_stores;
+    if (step->operands[INPUT].info.shape[0] < lanes || length > (ragged ? 96 : 48))
+        return false;
+    if (step->normalize.function > TG_NORMALIZE_LOG_SOFTMAX)
+        return !plan->normalizer.quantized && length <= 48;
+    return !has_operand(step, SCALE) && !has_operand(step, SHIFT);
+}
+
 static tg_status plan_columns(normalize_plan *plan, tg_region *region, tg_cpu_kernel *kernel, tg_error *error)
 {
     const tg_view *input = &plan->step->operands[INPUT], *output = tg_step_output(plan->step);
     const int64_t length = plan->normalizer.length, rows = kernel->rows;
     const int64_t from = (int64_t)tg_type_size(input->info.type), to = (int64_t)tg_type_size(output->info.type);
-    const int64_t batch = plan->batch =
-        tg_min(tg_round_up(BATCH_FLOATS / length, TG_WIDEST_VECTOR), tg_round_up(rows, plan->unit->vector_bytes / 4));
+    const int64_t batch = plan->batch = tg_min(tg_round_up(BATCH_FLOATS / length, plan->unit->vector_bytes),
+                                               tg_round_up(rows, plan->unit->vector_bytes / 4));
     plan->stage_floats = tg_round_up(batch * length, TG_WIDEST_VECTOR);
     plan->inward = (tg_mover){.cell = from,
                               .along = {batch, from, tg_byte_stride(input, 0)},
@@ -133,8 +148,5 @@ tg_status tg_plan_normalize(const tg_cpu_unit *unit, const tg_cpu_request *reque
         .scratch_size = (size_t)(stages * plan->stage_floats) * sizeof(float),
         .cycles = (double)input->info.shape[0] * (30 + (double)length * 32 / unit->vector_bytes),
     };
-    if (step->normalize.function <= TG_NORMALIZE_LOG_SOFTMAX && length <= SHORT_ROW &&
-        kernel->rows * 4 >= unit->vector_bytes && !has_operand(step, SCALE) && !has_operand(step, SHIFT))
-        return plan_columns(plan, request->program->region, kernel, error);
-    return TG_OK;
+    return suits_columns(plan) ? plan_columns(plan, request->program->region, kernel, error) : TG_OK;
 }

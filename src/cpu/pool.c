@@ -1,8 +1,9 @@
 /* The pool primitive. It cuts each output row into runs of pixels whose windows meet the padding alike. */
 #include "cpu/fold.h"
+#include "cpu/mover.h"
 #include "cpu/scalars.h"
 
-enum { PART_CHANNELS = 256, SCRATCH_FLOATS = 2048 };
+enum { PART_CHANNELS = 256, SCRATCH_FLOATS = 2048, SCRATCH_BYTES = (SCRATCH_FLOATS + TG_WIDEST_VECTOR) * 4 };
 
 typedef struct pool_plan {
     const tg_cpu_unit *unit;
@@ -13,6 +14,8 @@ typedef struct pool_plan {
     bool direct; /* whether the fold stores to the output itself */
     int64_t from_stride[4], to_stride[4];
     tg_span interior; /* the outputs whose windows lie inside the input's width */
+    bool flat;     /* whether the channels are so few that the interior is best folded at every position, as one row */
+    tg_mover keep; /* then takes the results that the stride calls for */
     tg_max_row small; /* has a side if this is a max pool that needs no fold */
 } pool_plan;
 
@@ -55,11 +58,31 @@ static void pool_exactly(const pool_plan *plan, const tg_fold *fold, char *to, c
     }
 }
 
+static void pool_flat(const pool_plan *plan, const tg_fold *run, char *to, const char *from, char *scratch)
+{
+    const int64_t step = plan->step->pool.window.x.stride, batch = plan->keep.along.size;
+    char *kept = scratch + SCRATCH_BYTES;
+    tg_fold fold = *run;
+    fold.count = 1;
+    for (int64_t x = 0; x < run->count; x += batch) {
+        const int64_t count = tg_min(batch, run->count - x);
+        char *own = to + x * plan->to_stride[2], *results = plan->direct ? own : kept;
+        fold.width = ((count - 1) * step + 1) * run->width;
+        plan->unit->fold_columns(&fold, step == 1 ? results : scratch, from + x * run->from_stride);
+        if (step > 1)
+            plan->unit->move(&plan->keep, results, scratch, count);
+        if (!plan->direct)
+            plan->unit->write_floats(&plan->coding, own, kept, count * run->width);
+    }
+}
+
 static void pool_run(const pool_plan *plan, tg_fold *fold, char *to, const char *from, char *scratch)
 {
     const int64_t stride = plan->to_stride[2], count = fold->count;
     if (plan->exact) {
         pool_exactly(plan, fold, to, from);
+    } else if (plan->flat && count > 1) {
+        pool_flat(plan, fold, to, from, scratch);
     } else if (plan->direct) {
         fold->to_stride = stride;
         plan->unit->fold_columns(fold, to, from);
@@ -160,6 +183,21 @@ static void plan_small_windows(pool_plan *plan)
     };
 }
 
+static tg_status plan_flat(pool_plan *plan, tg_region *region, tg_error *error)
+{
+    const tg_view *input = &plan->step->operands[0], *output = &plan->step->operands[1];
+    const int64_t *shape = output->info.shape, channels = shape[3], step = plan->step->pool.window.x.stride;
+    const int64_t cell = channels * (plan->fold.output == TG_FOLD_TO_BYTES ? 1 : 4);
+    const int64_t length = plan->interior.end - plan->interior.begin;
+    plan->flat = 2 * cell * step <= plan->unit->vector_bytes && length * cell >= 2 * plan->unit->vector_bytes &&
+                 input->stride[2] == channels && output->stride[2] == channels && !plan->exact;
+    if (!plan->flat)
+        return TG_OK;
+    plan->keep =
+        (tg_mover){.cell = cell, .along = {tg_min(SCRATCH_FLOATS / (channels * step), length), cell, cell * step}};
+    return tg_mover_plan(&plan->keep, plan->unit, step > 1 ? shape[0] * shape[1] * length : 0, region, error);
+}
+
 tg_status tg_plan_pool(const tg_cpu_unit *unit, const tg_cpu_request *request, tg_cpu_kernel *kernel, tg_error *error)
 {
     const tg_step *step = request->step;
@@ -196,7 +234,8 @@ tg_status tg_plan_pool(const tg_cpu_unit *unit, const tg_cpu_request *request, t
     const int64_t cells = tg_min(window->y.size, input->info.shape[1]) * tg_min(window->x.size, input->info.shape[2]);
     plan->exact = !tg_fold_fits(plan->fold.function, &input->info, cells);
     plan->direct = output->info.type == TG_F32 || plan->fold.output == TG_FOLD_TO_BYTES;
-    if (largest)
+    TG_TRY(plan_flat(plan, request->program->region, error));
+    if (largest && !plan->flat)
         plan_small_windows(plan);
 
     const double lanes = plan->fold.output == TG_FOLD_TO_BYTES ? unit->vector_bytes : unit->vector_bytes / 4.0;
@@ -208,8 +247,9 @@ tg_status tg_plan_pool(const tg_cpu_unit *unit, const tg_cpu_request *request, t
         .state = plan,
         .rows = shape[0] * shape[1],
         .parts = tg_divide_up(shape[3], PART_CHANNELS),
-        .scratch_size =
-            plan->direct ? 0 : (size_t)(tg_max(shape[3], SCRATCH_FLOATS) + TG_WIDEST_VECTOR) * sizeof(float),
+        .scratch_size = plan->flat     ? 2 * SCRATCH_BYTES
+                        : plan->direct ? 0
+                                       : (size_t)(SCRATCH_BYTES + shape[3] * 4),
         .cycles = (double)tg_tensor_elements(&output->info) * (double)(cells + 2) / lanes,
     };
     return TG_OK;

@@ -77,10 +77,11 @@ static void reduce_exactly(const reduce_plan *plan, destination d, const char *f
     }
 }
 
-/* Rows that together fill four vectors. */
+/* Rows that together fill four vectors, or as bytes one. */
 static int64_t rows_per_group(const reduce_plan *plan)
 {
-    return tg_max(plan->unit->vector_bytes / plan->columns, 1);
+    const int64_t wanted = plan->unit->vector_bytes;
+    return plan->from_size == 1 ? tg_divide_up(wanted, plan->columns) : tg_max(wanted / plan->columns, 1);
 }
 
 static void fold_narrow_columns(const reduce_plan *plan, char *to, const char *from, char *stage)

@@ -88,8 +88,9 @@ typedef struct tg_cpu_unit {
     /* kernels/normalize.c: rows of floats, with strides in floats. */
     void (*normalize)(const struct tg_normalizer *normalizer, float *to, int64_t to_stride, const float *from,
                       int64_t from_stride, int64_t rows);
-    /* Softmax or its logarithm, in place, of `count` rows that lie as columns. It needs room for whole vectors. */
-    void (*softmax_columns)(const struct tg_normalizer *normalizer, float *values, int64_t stride, int64_t count);
+    /* In place, on `count` short rows that lie as columns, with room for whole vectors. A softmax here takes no scale
+     * or shift, and only a softmax may be quantized. */
+    void (*normalize_columns)(const struct tg_normalizer *normalizer, float *values, int64_t stride, int64_t count);
 
     /* kernels/resize.c */
     void (*resize_across)(const struct tg_resize_tile *tile, float *to, const char *from);

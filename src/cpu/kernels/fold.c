@@ -247,6 +247,61 @@ TG_INLINE void fold_any_columns(const tg_fold *fold, variant v, char *to, const 
                      fold->count - whole);
 }
 
+/* Sums of bytes at least a vector wide. Each 16 bits add up their two bytes as one number, and the upper alone too. */
+
+typedef uint16_t pairs __attribute__((vector_size(TG_VECTOR_BYTES)));
+
+/* Adds what a stretch of up to 256 taps gave to sums that are in the order of vb_pack. */
+TG_INLINE void widen_sums(pairs both, pairs upper, vi sums[4])
+{
+    const vh lower = (vh)(both - (upper << 8));
+    TG_UNROLL
+    for (int i = 0; i < 4; i++)
+        sums[i] += (vi)vh_zip(vh_zip(lower, (vh)upper, i / 2), (vh){0}, i % 2);
+}
+
+TG_INLINE void sum_taps(const tg_fold_axis axes[2], vb flip, const char *from, vi sums[4])
+{
+    pairs both = {0}, upper = {0};
+    int64_t room = 256;
+    for (int64_t y = 0; y < axes[0].size; y++) {
+        const char *tap = from + y * axes[0].stride;
+        for (int64_t left = axes[1].size, count; left > 0; left -= count, room -= count) {
+            if (room == 0) {
+                widen_sums(both, upper, sums);
+                both = upper = (pairs){0};
+                room = 256;
+            }
+            count = tg_min(left, room);
+            for (int64_t x = 0; x < count; x++, tap += axes[1].stride) {
+                const pairs value = (pairs)(vb_load(tap) ^ flip);
+                both += value;
+                upper += value >> 8;
+            }
+        }
+    }
+    widen_sums(both, upper, sums);
+}
+
+static void sum_wide_bytes(const tg_fold *fold, char *to, const char *from)
+{
+    const variant v = {BYTES, TG_FOLD_SUM, false};
+    const operands o = operands_of(fold, v);
+    const outlet out = outlet_of(fold, v, &o);
+    const tg_fold_axis axes[2] = {fold->axes[0], fold->axes[1]};
+    const vb flip = vb_splat(fold->type == TG_S8 ? 0x80 : 0);
+    for (int64_t left = fold->count; left > 0; left--, to += fold->to_stride, from += fold->from_stride) {
+        TG_FOR_STEPS(i, o.width, TG_VECTOR_BYTES)
+        {
+            vi sums[4] = {{0}, {0}, {0}, {0}};
+            sum_taps(axes, flip, from + i, sums);
+            TG_UNROLL
+            for (int j = 0; j < 4; j++)
+                vb_store_sixteens(to + i * 4 + j * 16, 64, finish(fold, v, &o, &out, sums[j]));
+        }
+    }
+}
+
 /* Rows. */
 
 /* Leaves the result in every lane. */
@@ -283,14 +338,33 @@ TG_INLINE vi fold_row(variant v, const operands *o, const char *from, int64_t co
     return result;
 }
 
+TG_INLINE vi matches(variant v, vi value, vi sought)
+{
+    return v.source == FLOATS   ? ((vf)value == (vf)sought) | lane_is_nan((vf)value)
+           : v.source == PACKED ? (vi)((vb)value == (vb)sought)
+                                : value == sought;
+}
+
+/* In a short row, looking at everything costs less than guessing wrongly where to stop. */
+TG_INLINE int32_t find_in_short_row(variant v, const operands *o, const char *from, int64_t count, vi sought)
+{
+    vi from_end = {0};
+    TG_FOR_STEPS(i, count, TG_LANES)
+    from_end = vi_max(from_end, matches(v, load(v, o, from + i * size_of(v)), sought) &
+                                    ((int32_t)(count - i) - vi_lane_numbers()));
+    TG_UNROLL
+    for (int shift = 0; shift < __builtin_ctz(TG_LANES); shift++)
+        from_end = vi_max(from_end, vi_exchange(from_end, 1 << shift));
+    return (int32_t)count - from_end[0];
+}
+
 TG_INLINE int32_t find_first(variant v, const operands *o, const char *from, int64_t count, vi sought)
 {
+    if (v.source != PACKED && count <= 32 * TG_LANES)
+        return find_in_short_row(v, o, from, count, sought);
     TG_FOR_STEPS(i, count, lanes_of(v))
     {
-        const vi value = load(v, o, from + i * size_of(v));
-        const vi found = v.source == FLOATS   ? ((vf)value == (vf)sought) | lane_is_nan((vf)value)
-                         : v.source == PACKED ? (vi)((vb)value == (vb)sought)
-                                              : value == sought;
+        const vi found = matches(v, load(v, o, from + i * size_of(v)), sought);
         if (!vi_any(v.source == PACKED ? found != 0 : found))
             continue;
         int lane = 0;
@@ -375,7 +449,10 @@ void TG_PER_UNIT(tg_fold_columns)(const tg_fold *fold, char *to, const char *fro
         [TG_FOLD_MAX] = {max_floats, max_bytes, max_halves, max_words, max_packed},
         [TG_FOLD_ARG_MAX] = {locate_floats, locate_bytes, locate_halves, locate_words, locate_packed},
     };
-    functions[fold->function][fold->output == TG_FOLD_TO_BYTES ? PACKED : source_of(fold->type)](fold, to, from);
+    if (fold->function == TG_FOLD_SUM && source_of(fold->type) == BYTES && fold->width >= TG_VECTOR_BYTES)
+        sum_wide_bytes(fold, to, from);
+    else
+        functions[fold->function][fold->output == TG_FOLD_TO_BYTES ? PACKED : source_of(fold->type)](fold, to, from);
 }
 
 void TG_PER_UNIT(tg_fold_rows)(const tg_fold *fold, char *to, const char *from)

@@ -23,8 +23,8 @@ void TG_PER_UNIT(tg_fold_rows)(const struct tg_fold *fold, char *to, const char 
 void TG_PER_UNIT(tg_max_of_small_windows)(const struct tg_max_row *row, char *to);
 void TG_PER_UNIT(tg_normalize_rows)(const struct tg_normalizer *normalizer, float *to, int64_t to_stride,
                                     const float *from, int64_t from_stride, int64_t rows);
-void TG_PER_UNIT(tg_softmax_columns)(const struct tg_normalizer *normalizer, float *values, int64_t stride,
-                                     int64_t count);
+void TG_PER_UNIT(tg_normalize_columns)(const struct tg_normalizer *normalizer, float *values, int64_t stride,
+                                       int64_t count);
 void TG_PER_UNIT(tg_resize_across)(const struct tg_resize_tile *tile, float *to, const char *from);
 void TG_PER_UNIT(tg_resize_down)(const struct tg_resize_rows *rows, char *to, const tg_coding *coding);
 

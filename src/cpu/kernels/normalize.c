@@ -166,16 +166,6 @@ TG_INLINE void softmax_lanes(const tg_normalizer *normalizer, float *first, int6
         vf_store(at, vf_load(at) * factor + addend);
 }
 
-void TG_PER_UNIT(tg_softmax_columns)(const tg_normalizer *normalizer, float *values, int64_t stride, int64_t count)
-{
-    for (int64_t i = 0; i < count; i += TG_LANES) {
-        if (normalizer->quantized)
-            softmax_lanes(normalizer, values + i, stride, true);
-        else
-            softmax_lanes(normalizer, values + i, stride, false);
-    }
-}
-
 /* Layer, RMS and L2 normalization. */
 
 /* The sum of a row, or of the squares of its distances from `centre`. */
@@ -234,6 +224,27 @@ static row_terms spread_terms(const tg_normalizer *normalizer, const float *row)
     return (row_terms){whole[0], fraction[0], factor[0], 0};
 }
 
+/* One row of floats in each lane. */
+TG_INLINE void spread_lanes(const tg_normalizer *normalizer, float *first, int64_t stride)
+{
+    const tg_normalize_step step = normalizer->step;
+    const int64_t length = normalizer->length;
+    vf mean = {0}, squares = {0};
+    for (int64_t i = 0; i < length && step.function == TG_NORMALIZE_LAYER; i++)
+        mean += vf_load(first + i * stride);
+    mean /= (float)length;
+    for (int64_t i = 0; i < length; i++) {
+        const vf x = vf_load(first + i * stride) - mean;
+        squares = vf_muladd(x, x, squares);
+    }
+    const vf factor = step.function == TG_NORMALIZE_L2 ? lane_l2_factor(squares, 1, step.epsilon)
+                                                       : lane_rms_factor(squares / (float)length, 1, step.epsilon);
+    for (int64_t i = 0; i < length; i++) {
+        const vf y = (vf_load(first + i * stride) - mean) * factor * (normalizer->scale ? normalizer->scale[i] : 1);
+        vf_store(first + i * stride, normalizer->shift ? y + normalizer->shift[i] : y);
+    }
+}
+
 static void apply(const tg_normalizer *normalizer, float *to, const float *from, row_terms terms)
 {
     const float *scale = normalizer->scale, *shift = normalizer->shift;
@@ -284,4 +295,16 @@ void TG_PER_UNIT(tg_normalize_rows)(const tg_normalizer *normalizer, float *to, 
     for (int64_t i = 0; i < rows; i++)
         apply(normalizer, to + i * to_stride,
               function == TG_NORMALIZE_SOFTMAX ? to + i * to_stride : from + i * from_stride, terms[i]);
+}
+
+void TG_PER_UNIT(tg_normalize_columns)(const tg_normalizer *normalizer, float *values, int64_t stride, int64_t count)
+{
+    for (int64_t i = 0; i < count; i += TG_LANES) {
+        if (normalizer->step.function > TG_NORMALIZE_LOG_SOFTMAX)
+            spread_lanes(normalizer, values + i, stride);
+        else if (normalizer->quantized)
+            softmax_lanes(normalizer, values + i, stride, true);
+        else
+            softmax_lanes(normalizer, values + i, stride, false);
+    }
 }

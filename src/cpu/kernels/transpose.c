@@ -6,7 +6,7 @@
 enum { SIXTEENS = TG_VECTOR_BYTES / 16 };
 
 /* Rows that are a multiple of this apart crowd into a few sets of the cache. */
-enum { CROWDED_STRIDE = 1024, STAGE_WIDTH = 192, STAGE_HEIGHT = 64 };
+enum { CROWDED_STRIDE = 1024, CACHE_WAYS = 8, STAGE_BYTES = 12288 };
 
 typedef struct region {
     char *to;
@@ -143,30 +143,33 @@ static void copy_rows(char *to, const char *from, int64_t bytes, tg_move_axis ro
     TG_PER_UNIT(tg_move)(&(tg_mover){.cell = bytes, .along = rows}, to, from, rows.size);
 }
 
-/* A tile of bytes has more rows than a set of the cache has ways. So crowded rows go through a stage, whole lines at a
- * time. Both sides are at least a vector long. */
-static void transpose_staged(const region *r, bool stages_source, bool stages_destination)
+/* Tiles touch only part of a line at a time, and crowded lines leave the cache before the rest is wanted. So those go
+ * through a stage, whole lines at a time. Both sides are at least a vector long. */
+static void transpose_staged(const region *r, int64_t cell, bool stages_source, bool stages_destination)
 {
-    _Alignas(TG_WIDEST_VECTOR) char source[STAGE_WIDTH * STAGE_HEIGHT], destination[STAGE_WIDTH * STAGE_HEIGHT];
-    const int64_t width = tg_min(r->written.size, STAGE_WIDTH), height = tg_min(r->read.size, STAGE_HEIGHT);
+    _Alignas(TG_WIDEST_VECTOR) char source[STAGE_BYTES], destination[STAGE_BYTES];
+    const int64_t full_height = cell <= 2 ? 64 : 192 / cell, full_width = STAGE_BYTES / (full_height * cell);
+    const int64_t width = tg_min(r->written.size, full_width), height = tg_min(r->read.size, full_height);
     for (int64_t next = 0; next < r->written.size; next += width) {
         const int64_t x = tg_min(next, r->written.size - width);
         TG_FOR_STEPS(y, r->read.size, height)
         {
-            char *to = r->to + y * r->read.to + x;
-            region part = {to, r->from + x * r->written.from + y, {width, 1, r->written.from}, {height, r->read.to, 1}};
+            char *to = r->to + y * r->read.to + x * cell;
+            region part = {to, r->from + x * r->written.from + y * cell, r->written, r->read};
+            part.written.size = width;
+            part.read.size = height;
             if (stages_source) {
-                copy_rows(source, part.from, height, (tg_move_axis){width, STAGE_HEIGHT, r->written.from});
+                part.written.from = full_height * cell;
+                copy_rows(source, part.from, height * cell, (tg_move_axis){width, part.written.from, r->written.from});
                 part.from = source;
-                part.written.from = STAGE_HEIGHT;
             }
             if (stages_destination) {
                 part.to = destination;
-                part.read.to = STAGE_WIDTH;
+                part.read.to = full_width * cell;
             }
-            transpose_region(&part, 1);
+            transpose_region(&part, cell);
             if (stages_destination)
-                copy_rows(to, destination, width, (tg_move_axis){height, r->read.to, STAGE_WIDTH});
+                copy_rows(to, destination, width * cell, (tg_move_axis){height, r->read.to, part.read.to});
         }
     }
 }
@@ -182,10 +185,11 @@ bool TG_PER_UNIT(tg_transpose)(const tg_mover *mover, char *to, const char *from
     if (count * cell < 16 || tg_max(count, across.size) * cell < TG_VECTOR_BYTES)
         return false;
 
-    const bool crowded_source = r.written.from % CROWDED_STRIDE == 0;
-    const bool crowded_destination = r.read.to % CROWDED_STRIDE == 0 && TG_VECTOR_BYTES < TG_WIDEST_VECTOR;
-    if (cell == 1 && (crowded_source || crowded_destination) && tg_min(count, across.size) >= TG_VECTOR_BYTES)
-        transpose_staged(&r, crowded_source, crowded_destination);
+    const bool crowded_source = r.written.from % CROWDED_STRIDE == 0 && r.written.size > CACHE_WAYS;
+    const bool crowded_destination =
+        r.read.to % CROWDED_STRIDE == 0 && side_of((int)cell) > CACHE_WAYS && TG_VECTOR_BYTES < TG_WIDEST_VECTOR;
+    if ((crowded_source || crowded_destination) && tg_min(count, across.size) * cell >= TG_VECTOR_BYTES)
+        transpose_staged(&r, cell, crowded_source, crowded_destination);
     else
         transpose_region(&r, cell);
     return true;

@@ -12,7 +12,7 @@
     .move = TG_PER_UNIT(tg_move), .copy_run = TG_PER_UNIT(tg_copy_run), .pick = TG_PER_UNIT(tg_pick),                 \
     .map_function = TG_PER_UNIT(tg_map_function_for), .fold_columns = TG_PER_UNIT(tg_fold_columns),                   \
     .fold_rows = TG_PER_UNIT(tg_fold_rows), .max_of_small_windows = TG_PER_UNIT(tg_max_of_small_windows),             \
-    .normalize = TG_PER_UNIT(tg_normalize_rows), .softmax_columns = TG_PER_UNIT(tg_softmax_columns),                  \
+    .normalize = TG_PER_UNIT(tg_normalize_rows), .normalize_columns = TG_PER_UNIT(tg_normalize_columns),              \
     .resize_across = TG_PER_UNIT(tg_resize_across), .resize_down = TG_PER_UNIT(tg_resize_down)
 
 const tg_cpu_unit *TG_PER_UNIT(tg_unit)(void)
