@@ -39,6 +39,7 @@ typedef struct tg_conv_plan {
     const void *starts;
     const float *multipliers;
     int64_t fresh_panels;
+    bool cold; /* whether there are too many weights to stay in a near cache */
 
     /* Places in the scratch memory. */
     int64_t block_at, terms_at, packed_at, starts_at;

@@ -121,10 +121,13 @@ static void choose_blocks(tg_conv_plan *plan, const problem *conv, const tg_gemm
                          tg_min(conv->window.x.stride, kernel[2]);
     const int64_t written = kernel[0] * (int64_t)tg_type_size(plan->format.type);
     int64_t pixels = (int64_t)knob("TG_SMALL_BLOCK", SMALL_BLOCK) / (read + written);
-    if (weights > SMALL_BLOCK)
+    if (engine->word_grain > 1)
+        pixels = tg_max((int64_t)knob("TG_AMX_BLOCK", 2 * LARGE_BLOCK) / (read + written), 2 * FEWEST_BLOCK_PIXELS);
+    else if (weights > SMALL_BLOCK)
         pixels = tg_max((int64_t)knob("TG_LARGE_BLOCK", LARGE_BLOCK) / (read + written),
                         (int64_t)knob("TG_FEWEST", FEWEST_BLOCK_PIXELS));
-    pixels = tg_clamp(pixels / BLOCK_GRAIN, 2, 20) * BLOCK_GRAIN;
+    const int64_t grain = engine->word_grain > 1 ? 2 * engine->tile_pixels : BLOCK_GRAIN;
+    pixels = tg_clamp(pixels / grain, 2, 20) * grain;
 
     /* A row that is a little too long is better kept whole; a tall window wants several rows to share what it stages.
      */
@@ -143,8 +146,8 @@ static tg_status plan_reads(tg_region *region, tg_conv_plan *plan, const problem
     const int64_t value_size = TG_WORD_SIZE / engine->depth;
     const bool adjacent = conv->groups == 1 && window->x.dilation == 1;
     int32_t taps = adjacent && plan->input.pixel == depth * value_size ? window->x.size : 1;
-    plan->staged = engine->convert || taps * depth % engine->depth ||
-                   reads_padding(&window->y, shape[1], plan->height) ||
+    plan->staged = engine->convert || taps * depth % ((int64_t)engine->depth * engine->word_grain) ||
+                   (engine->word_grain > 1 && plan->height > 1) || reads_padding(&window->y, shape[1], plan->height) ||
                    reads_padding(&window->x, shape[2], plan->width);
 
     ptrdiff_t row_step = plan->input.row * window->y.stride, column_step = plan->input.pixel * window->x.stride;
@@ -162,7 +165,8 @@ static tg_status plan_reads(tg_region *region, tg_conv_plan *plan, const problem
         tap_across = (ptrdiff_t)staging->x.tap_step * staging->pixel_size;
     }
     plan->group_step = (ptrdiff_t)(depth * value_size);
-    plan->panels = tg_panels_of(engine, &conv->weights, conv->groups, taps, plan->height * plan->width == 1);
+    plan->panels = tg_panels_of(engine, &conv->weights, conv->groups, taps,
+                                plan->height * plan->width == 1 && engine->word_grain == 1);
 
     ptrdiff_t *pixels = TG_NEW(region, ptrdiff_t, (size_t)(plan->block_rows * plan->block_columns));
     ptrdiff_t *segments = TG_NEW(region, ptrdiff_t, (size_t)plan->panels.segments);
@@ -195,6 +199,7 @@ static tg_status pack_constants(const tg_cpu_request *request, tg_conv_plan *pla
         tg_pack_panel(panels, &panel, weights, packed + tg_panels_size(panels, panel.lane), sums + panel.lane);
     }
     plan->packed = packed;
+    plan->cold = size > knob("TG_COLD", 2 * SMALL_BLOCK);
     plan->sums = sums;
     return TG_OK;
 }

@@ -20,6 +20,8 @@ static void multiply_block(const pass *job, tg_span rows, tg_span columns)
     tg_gemm_task task = {.pixel_offsets = plan->pixel_offsets,
                          .segment_offsets = plan->segment_offsets,
                          .pixels = width * height,
+                         .row_pixels = width,
+                         .cold = plan->cold,
                          .segments = panels->segments,
                          .segment_size = panels->segment_words * TG_WORD_SIZE,
                          .addend_stride = plan->addend.pixel,
@@ -149,6 +151,9 @@ tg_status tg_run_conv(const void *state, const tg_cpu_call *call)
     const tg_conv_plan *plan = state;
     const int64_t scale = tg_max(plan->row_pixels, 1), length = plan->row_pixels ? plan->width : plan->height;
     const tg_span range = {call->rows.begin * scale, call->rows.end * scale};
+    const tg_gemm_engine *engine = plan->panels.engine;
+    if (engine->begin)
+        engine->begin();
     for (int64_t image = range.begin < length ? 0 : range.begin / length; image * length < range.end; image++) {
         const tg_span own = {tg_max(range.begin - image * length, 0), tg_min(range.end - image * length, length)};
         if (plan->row_pixels)
@@ -156,5 +161,7 @@ tg_status tg_run_conv(const void *state, const tg_cpu_call *call)
         else
             tg_run_conv_on(plan, call, image, own, (tg_span){0, plan->width});
     }
+    if (engine->end)
+        engine->end();
     return TG_OK;
 }

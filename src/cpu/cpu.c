@@ -4,6 +4,8 @@
 #include <string.h>
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
@@ -61,6 +63,13 @@ static bool cpuid_bit(unsigned subleaf, bool in_edx, int bit)
     return __get_cpuid_count(7, subleaf, &eax, &ebx, &ecx, &edx) && (in_edx ? edx : eax) >> bit & 1;
 }
 
+/* Linux wants to be asked, because the registers make signal frames larger. */
+static bool may_use_tiles(void)
+{
+    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    return syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+}
+
 static bool cpu_has(isa set)
 {
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
@@ -70,6 +79,9 @@ static bool cpu_has(isa set)
     case AVX2: return avx2;
     case AVXVNNI: return avx2 && cpuid_bit(1, false, 4);
     case AVX512: return avx512;
+    case AMX:
+        return avx512 && __builtin_cpu_supports("avx512bf16") && cpuid_bit(0, true, 22) && cpuid_bit(0, true, 25) &&
+               may_use_tiles();
     default: return false;
     }
 }

@@ -25,9 +25,11 @@ typedef struct tg_gemm_task {
     const char *input;
     const ptrdiff_t *pixel_offsets, *segment_offsets;
     int64_t pixels, segments;
+    int64_t row_pixels;   /* the offsets advance evenly within rows of this many, and from row to row */
     int64_t segment_size; /* in bytes, of whole words */
 
     const char *panel;
+    bool cold;                 /* whether the panel that follows it is worth fetching ahead */
     int32_t vectors, channels; /* the last vector need not be full */
     const void *starts;        /* what each lane's sum starts from, a float or an int32 */
     const float *multipliers;  /* of integer sums, for each lane */
@@ -72,6 +74,7 @@ typedef struct tg_gemm_engine {
     double cycles;                       /* for a word of one pixel and one vector */
 
     void (*multiply)(const tg_gemm_task *task);
+    void (*begin)(void), (*end)(void); /* around a run of tasks on one thread; may be NULL */
     void (*pack)(const tg_gemm_packing *packing);
     tg_gemm_finish *finish;
     const struct tg_winograd *winograd; /* may be NULL */
@@ -85,10 +88,13 @@ typedef struct tg_gemm_engine {
     void (*sum_pixels)(const tg_gemm_task *task, int64_t count, int32_t factor, int32_t *terms);
 } tg_gemm_engine;
 
-/* What one target has. */
+enum { TG_FASTER_ENGINES = 2 };
+
+/* What one target has. Between them the first three do every step; any of the others may be NULL. */
 typedef struct tg_gemm_engines {
     const tg_gemm_engine *floats, *pairs, *shorts;
-    const tg_gemm_engine *bytes; /* may be NULL */
+    const tg_gemm_engine *bytes[TG_FASTER_ENGINES];
+    const tg_gemm_engine *halves[TG_FASTER_ENGINES]; /* round floats to bfloat16 */
 } tg_gemm_engines;
 
 #endif

@@ -17,7 +17,7 @@ tg_panels tg_panels_of(const tg_gemm_engine *engine, const tg_view *weights, int
                         .segment_taps = segment_taps,
                         .segments = shape[1] * shape[2] / segment_taps,
                         .values = segment_taps * shape[3]};
-    panels.segment_words = tg_divide_up(panels.values, engine->depth);
+    panels.segment_words = tg_round_up(tg_divide_up(panels.values, engine->depth), engine->word_grain);
     panels.words = panels.segments * panels.segment_words;
     panels.count = 1 + tg_divide_up(tg_max(panels.vectors - engine->most_vectors, 0), panels.width);
     if (thin && panels.vectors >= TG_THIN_PANEL) {
@@ -82,10 +82,12 @@ static void pack_vector(const tg_panels *panels, const char *data, int64_t chann
     const bool in_place = (is_integer(panels) || weights->info.type == TG_F32) && even && (step == 1 || stride[0] == 1);
 
     float rows[TG_MOST_LANES][TG_PACKING_VALUES];
+    char *to = packing.to;
     for (int64_t segment = 0; segment < panels->segments; segment++) {
         const int64_t tap = segment * panels->segment_taps;
         const int64_t offset = channel * stride[0] + tap / shape[2] * stride[1] + tap % shape[2] * stride[2];
         for (int64_t first = 0; first < panels->values; first += TG_PACKING_VALUES) {
+            packing.to = to + (segment * panels->segment_words + first / panels->engine->depth) * packing.to_stride;
             packing.values = tg_min(TG_PACKING_VALUES, panels->values - first);
             if (in_place) {
                 packing.from = data + (offset + first * step) * size;
@@ -95,7 +97,6 @@ static void pack_vector(const tg_panels *panels, const char *data, int64_t chann
                 gather(panels, data, channel, offset, first, &packing, rows);
             }
             panels->engine->pack(&packing);
-            packing.to += tg_divide_up(packing.values, panels->engine->depth) * packing.to_stride;
         }
     }
 }
@@ -103,7 +104,8 @@ static void pack_vector(const tg_panels *panels, const char *data, int64_t chann
 void tg_pack_panel(const tg_panels *panels, const tg_panel *panel, const char *data, char *to, int32_t *sums)
 {
     const int32_t lanes = panels->engine->lanes;
-    if (panel->channels <= (panel->vectors - 1) * lanes)
+    if (panel->channels <= (panel->vectors - 1) * lanes ||
+        panels->segment_words > tg_divide_up(panels->values, panels->engine->depth))
         memset(to, 0, (size_t)tg_panels_size(panels, (int64_t)panel->vectors * lanes));
     const uint32_t left = (uint32_t)tg_panels_zero_point_left(panels) * (uint32_t)(panels->segments * panels->values);
     for (int32_t lane = 0; lane < panel->vectors * lanes; lane++)

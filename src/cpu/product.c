@@ -1,6 +1,7 @@
 #include "cpu/product.h"
 
 #include "cpu/conv.h"
+#include "cpu/knob.h"
 #include "cpu/winograd.h"
 
 static bool has_one_zero_point(const tg_tensor_info *info)
@@ -11,19 +12,28 @@ static bool has_one_zero_point(const tg_tensor_info *info)
     return true;
 }
 
+/* Infinite if the engine cannot do the step. */
 static double direct_cycles(const tg_gemm_engine *engine, const tg_step *step)
 {
-    const tg_tensor_info *output = &tg_step_output(step)->info;
-    const int64_t *kernel = step->operands[TG_CONV_WEIGHTS].info.shape;
-    const bool conv = step->primitive == TG_PRIM_CONV;
-    const int64_t groups = conv ? step->conv.groups : 1, taps = conv && groups == 1 ? kernel[2] : 1;
-    const int64_t segments = conv ? kernel[1] * kernel[2] / taps : 1;
-    const double words =
-        (double)(segments * tg_round_up(tg_divide_up(taps * kernel[3], engine->depth), engine->word_grain));
-    const double vectors = (double)(groups * tg_divide_up(output->shape[3] / groups, engine->lanes));
-    const double pixels = (double)output->shape[0] * (double)output->shape[1] * (double)output->shape[2];
-    return tg_cycles_with_weights(pixels * vectors * (words * engine->cycles + 2),
-                                  words * vectors * engine->lanes * TG_WORD_SIZE);
+    const tg_tensor_info *weights = &step->operands[TG_CONV_WEIGHTS].info;
+    const int64_t *shape = tg_step_output(step)->info.shape, *kernel = weights->shape;
+    const bool conv = step->primitive == TG_PRIM_CONV, matrices = engine && engine->word_grain > 1;
+    const int64_t pixels = conv ? shape[0] * shape[1] * shape[2] : shape[2], stack = conv ? 1 : shape[0] * shape[1];
+
+    /* The rest of a short word is whatever follows in memory, and zero times that is not always zero in floats. */
+    if (!engine || (engine->float_sums && kernel[3] % ((int64_t)engine->depth * engine->word_grain)) ||
+        (engine->sum_pixels && !has_one_zero_point(weights)) || (matrices && pixels < engine->tile_pixels))
+        return INFINITY;
+
+    const int64_t groups = conv ? step->conv.groups : 1;
+    const int64_t taps = conv && groups == 1 && step->conv.window.x.dilation == 1 ? kernel[2] : 1;
+    const int64_t segment_words = tg_round_up(tg_divide_up(taps * kernel[3], engine->depth), engine->word_grain);
+    const double words = (double)((conv ? kernel[1] * kernel[2] / taps : 1) * segment_words);
+    const double vectors = (double)(groups * tg_divide_up(shape[3] / groups, engine->lanes));
+    const double each = words * engine->cycles + (matrices ? knob("TG_AMX_COST", 4) : 2);
+    const double converting = engine->convert ? (double)kernel[3] / engine->lanes : 0;
+    return (double)stack * tg_cycles_with_weights((double)pixels * (vectors * each + converting),
+                                                  words * vectors * engine->lanes * TG_WORD_SIZE);
 }
 
 tg_status tg_plan_product(const tg_gemm_engines *engines, const tg_cpu_request *request, tg_cpu_kernel *kernel,
@@ -34,12 +44,15 @@ tg_status tg_plan_product(const tg_gemm_engines *engines, const tg_cpu_request *
     const tg_gemm_engine *general = type == TG_F32   ? engines->floats
                                     : type == TG_S16 ? engines->shorts
                                                      : engines->pairs;
-    const tg_gemm_engine *engine = general;
-    if (tg_type_is_byte(type) && engines->bytes && has_one_zero_point(&step->operands[TG_CONV_WEIGHTS].info))
-        engine = engines->bytes;
+    const tg_gemm_engine *const *faster = tg_type_is_byte(type)                           ? engines->bytes
+                                          : type == TG_F32 && request->options->fast_math ? engines->halves
+                                                                                          : NULL;
+    const tg_gemm_engine *best = general;
+    for (int i = 0; faster && i < TG_FASTER_ENGINES; i++)
+        if (direct_cycles(faster[i], step) <= direct_cycles(best, step))
+            best = faster[i];
 
-    const int32_t side =
-        request->options->optimize ? tg_winograd_side(general, request, direct_cycles(engine, step)) : 0;
+    const int32_t side = request->options->optimize ? tg_winograd_side(general, request, direct_cycles(best, step)) : 0;
     return side ? tg_plan_winograd(general, request, side, kernel, error)
-                : tg_plan_conv(engine, request, 0, kernel, error);
+                : tg_plan_conv(best, request, 0, kernel, error);
 }

@@ -22,7 +22,11 @@ static void choose_operands(trial *t, product *p, bool floats, const int64_t *fr
     const bool conv = p->step.primitive == TG_PRIM_CONV;
     const tg_type float_weights[] = {TG_F32, TG_F32, TG_F32, TG_F16, TG_BF16, TG_S8, TG_U8};
     const tg_tensor_info input = trial_info(t, floats ? TG_F32 : RANDOM_ITEM(random, byte_types), 4, from);
-    const tg_type type = floats ? RANDOM_ITEM(random, float_weights) : RANDOM_ITEM(random, byte_types);
+    /* The CPU may round a float input to 16 bits for many 8-bit weights, which has its own tests. */
+    const int64_t choices = (int64_t)TG_COUNT(float_weights) -
+                            (t->fast_math || kernel[0] * kernel[1] * kernel[2] * kernel[3] > 2000 ? 2 : 0);
+    const tg_type type =
+        floats ? float_weights[random_between(random, 0, choices - 1)] : RANDOM_ITEM(random, byte_types);
     const tg_tensor_info weights = (conv ? product_weights_info : trial_info)(t, type, 4, kernel);
     tg_tensor_info output = trial_info(t, floats ? TG_F32 : RANDOM_ITEM(random, integer_outputs), 4, to);
 
@@ -134,15 +138,40 @@ static void test_three_by_three(void **state)
                       width = seed == 1 ? 70 : random_between(random, 7, 14);
         choose_operands(t, &p, seed % 2 == 0, (int64_t[]){batch, height - above + 1, width - left + 1, depth},
                         (int64_t[]){outputs, 3, 3, depth}, (int64_t[]){batch, height, width, outputs});
-        if (seed % 4 == 2 && is_float(p.weights.info.type)) {
+        if (seed % 4 == 2) {
             const float strays[] = {NAN, INFINITY, -INFINITY};
             for (int i = 0; i < 3; i++)
                 trial_set(t, &p.input, random_between(random, 0, tg_tensor_elements(&p.input.info) - 1), strays[i]);
         }
         t->optimize = true;
-        if (is_float(p.weights.info.type) && t->buffers[p.weights.buffer].kind == TG_BUFFER_CONSTANT &&
+        if (seed % 2 == 0 && t->buffers[p.weights.buffer].kind == TG_BUFFER_CONSTANT &&
             (!p.bias.info.type || t->buffers[p.bias.buffer].kind == TG_BUFFER_CONSTANT))
             t->kernel = "winograd_f32";
+        finish_conv(t, &p);
+    }
+}
+
+/* Deep enough for the matrix units. The floats are whole numbers, which bfloat16 holds exactly. */
+static void test_deep_products(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 36; seed++) {
+        trial *t = trial_begin(seed);
+        random_state *random = &t->random;
+        const int32_t size = seed % 3 ? 1 : 3, stride = seed % 4 == 3 ? 2 : 1;
+        const tg_window_axis axis = {size, stride, 1, size / 2, size / 2};
+        product p = {.step = {.primitive = TG_PRIM_CONV, .conv = {{axis, axis}, 1}}};
+        const bool floats = t->fast_math = seed < 16;
+        const int64_t depth = seed % 2 ? 64 : 2 * random_between(random, 16, 50),
+                      outputs = random_between(random, 9, 50);
+        const int64_t from[] = {1 + (seed % 5 == 0), random_between(random, 3, 7), random_between(random, 5, 19),
+                                depth};
+        choose_operands(t, &p, floats, from, (int64_t[]){outputs, size, size, depth},
+                        (int64_t[]){from[0], window_outputs(&axis, from[1]), window_outputs(&axis, from[2]), outputs});
+        const tg_view *operands[] = {&p.input, &p.weights};
+        for (int k = 0; k < 2 && floats; k++)
+            for (int64_t i = tg_tensor_elements(&operands[k]->info) - 1; i >= 0; i--)
+                trial_set(t, operands[k], i, (double)random_between(random, -9, 9));
         finish_conv(t, &p);
     }
 }
@@ -179,8 +208,8 @@ static void test_matmul(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_any_window), cmocka_unit_test(test_rows_and_columns),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_any_window),     cmocka_unit_test(test_rows_and_columns),
                                        cmocka_unit_test(test_extreme_values), cmocka_unit_test(test_three_by_three),
-                                       cmocka_unit_test(test_matmul)};
+                                       cmocka_unit_test(test_deep_products),  cmocka_unit_test(test_matmul)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

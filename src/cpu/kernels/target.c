@@ -12,14 +12,21 @@ static tg_status prepare_product(const tg_cpu_request *request, tg_cpu_kernel *k
         .pairs = &TG_PER_UNIT(tg_gemm_pairs),
         .shorts = &TG_PER_UNIT(tg_gemm_shorts),
 #if TG_DOT_DEPTH == 4
-        .bytes = &TG_PER_TARGET(tg_gemm_bytes),
+        .bytes[0] = &TG_PER_TARGET(tg_gemm_bytes),
+#endif
+#if defined(__AMX_TILE__) || defined(__AMXTILE__)
+        .bytes[1] = &tg_gemm_amx_bytes,
+        .halves[1] = &tg_gemm_amx_halves,
+#endif
+#if TG_VECTOR_BYTES == 64
+        .halves[0] = __builtin_cpu_supports("avx512bf16") ? &TG_PER_UNIT(tg_gemm_halves) : NULL,
 #endif
     };
     return tg_plan_product(&engines, request, kernel, error);
 }
 
-const tg_cpu_target TG_PER_TARGET(tg_cpu_target) = {
-    .name = NAME_OF(TG_TARGET),
+const tg_cpu_target TG_SUFFIXED(tg_cpu_target, TG_ISA) = {
+    .name = NAME_OF(TG_ISA),
     .byte_type = TG_DOT_BYTES,
     .fast_pairs = TG_VECTOR_BYTES > 16,
     .prepare =

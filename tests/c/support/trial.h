@@ -30,11 +30,11 @@ enum {
 
 typedef struct trial {
     random_state random;
-    bool optimize;      /* passed to the back end; starts as false */
-    bool cpu_only;      /* leaves other devices out */
-    bool float_sums;    /* whether even integer outputs rest on float sums, and so may differ between back ends */
-    const char *kernel; /* if set, some step on the CPU must have this kernel */
-    uint32_t *checksum; /* if set, the outputs are folded into it, and must be the same on all back ends */
+    bool optimize, fast_math; /* passed to the back end; both start as false */
+    bool cpu_only;            /* leaves other devices out */
+    bool float_sums;          /* whether even integer outputs rest on float sums, and so may differ between back ends */
+    const char *kernel;       /* if set, some step on the CPU must have this kernel */
+    uint32_t *checksum;       /* if set, the outputs are folded into it, and must be the same on all back ends */
 
     uint64_t seed;
     tg_region region; /* for anything that should last as long as the trial */

@@ -111,8 +111,11 @@ static tg_status compile_and_run(const attempt *a, tg_error *error)
     tg_region region = {0};
     tg_cache weights = {.region = &region};
     tg_program program = copy_program(a, &region);
-    const tg_compile_options options = {
-        .optimize = a->trial->optimize, .threads = a->threads, .always_split = true, .weights = &weights};
+    const tg_compile_options options = {.optimize = a->trial->optimize,
+                                        .fast_math = a->trial->fast_math,
+                                        .threads = a->threads,
+                                        .always_split = true,
+                                        .weights = &weights};
     tg_executable *executable;
     tg_status status = backend->compile(backend, &program, &options, &executable, error);
     if (status == TG_OK) {
