@@ -70,7 +70,8 @@ def search_depth_first(code: dict[int, str]) -> tuple[list[int], set[tuple[int, 
     """The addresses, each after all that it leads to, and the edges that close loops."""
     finished: dict[int, None] = {}
     back_edges = set()
-    for root in code:
+    reached = {target for address in code if code[address] != "nop" for target in successors(code, address)}
+    for root in [address for address in code if address not in reached and code[address] != "nop"]:
         path = {} if root in finished else {root: iter(successors(code, root))}
         while path:
             address = next(reversed(path))
@@ -89,17 +90,17 @@ def merit(instructions: list[str]) -> tuple[int, int]:
 
 
 def inner_loop(code: dict[int, str]) -> list[str]:
-    """The way round a loop, and through no other, that has the most products and then the fewest instructions."""
+    """The way round a loop that holds no other, with the most products and then the fewest instructions."""
     order, back_edges = search_depth_first(code)
     heads = {head for _, head in back_edges}
     loops = []
     for tail, head in back_edges:
         ways = {tail: [code[tail]]}
-        for address in order:
-            onward = [ways[target] for target in successors(code, address) if target in ways and target not in heads]
-            if onward and address != tail:
+        for address in order[order.index(tail) + 1 : order.index(head) + 1]:
+            onward = [ways[target] for target in successors(code, address) if target in ways]
+            if onward:
                 ways[address] = [code[address], *max(onward, key=merit)]
-        if head in ways:
+        if heads & ways.keys() == {head}:
             loops.append(ways[head])
     return max(loops, key=merit)
 

@@ -59,7 +59,8 @@ TG_INLINE void add_column(tile shape, vf *sums, const tg_strip_run *run, const s
         if (input >= inputs - shape.size / 2 && input >= real.end)
             return;
         vf value = vf_load(from);
-        TG_IN_ORDER(value);
+        if (TG_VECTOR_BYTES > 16)
+            TG_IN_ORDER(value); /* or x86 compilers load it again for each product */
         from += column.stride;
         TG_UNROLL
         for (int y = shape.size - 1; y >= 0; y--)

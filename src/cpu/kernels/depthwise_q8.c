@@ -103,7 +103,15 @@ TG_INLINE int outputs_under_way(window shape)
 
 TG_INLINE int held_count(window shape)
 {
-    return shape.size == 3 && DEPTH == 4 && TG_REGISTERS == 32 ? 3 * WIDTH : 0;
+    return shape.size == 3 && TG_VECTOR_BYTES == 64 ? 3 * WIDTH : 0;
+}
+
+/* Some Arm cores run in order, so there the compiler is free to schedule as long as the registers allow. */
+TG_INLINE vi in_order(window shape, vi value)
+{
+    if (TG_VECTOR_BYTES > 16 || TG_REGISTERS == 16 || shape.size > 3)
+        TG_IN_ORDER(value);
+    return value;
 }
 
 TG_INLINE vb weights_at(window shape, const slider *state, int index)
@@ -136,7 +144,7 @@ TG_INLINE void load_row(window shape, slider *state, vb *taps, const uint8_t *pa
         TG_UNROLL
         for (int x = 0; x < shape.size; x++) {
             taps[x] = shape.alternate ? load_alternate(state, state->from[x]) : vb_load(state->from[x]);
-            if (TG_REGISTERS > 16)
+            if (TG_VECTOR_BYTES == 64)
                 TG_IN_ORDER(taps[x]); /* or it may be loaded twice */
             state->from[x] += state->from_stride[x];
         }
@@ -160,10 +168,9 @@ TG_INLINE void add_word(window shape, slider *state, vb word, int y, int term, i
         vi sums = row || term ? state->sums[output][n] : (vi)packed_vector(state->weights, STARTS + n);
         TG_UNROLL
         for (int layer = 0; layer < shape.layers; layer++)
-            sums = accumulate(sums, word,
-                          weights_at(shape, state, (layer * tg_square_terms(shape.size, DEPTH) + index) * WIDTH + n));
-        TG_IN_ORDER(sums);
-        state->sums[output][n] = sums;
+            sums = accumulate(
+                sums, word, weights_at(shape, state, (layer * tg_square_terms(shape.size, DEPTH) + index) * WIDTH + n));
+        state->sums[output][n] = in_order(shape, sums);
     }
 }
 
@@ -178,11 +185,9 @@ TG_INLINE void add_row(window shape, slider *state, int y, const uint8_t *paddin
         TG_UNROLL
         for (int term = 0; term * DEPTH < shape.size; term++)
             add_word(shape, state, word_of(term < across ? taps + term * DEPTH : state->last_column, n), y, term, n);
-        if (shape.begin == 0 && y == shape.size - 1) {
-            vi finished = requantize(state->sums[0][n], (vf)packed_vector(state->weights, FACTORS + n));
-            TG_IN_ORDER(finished);
-            state->sums[0][n] = finished;
-        }
+        if (shape.begin == 0 && y == shape.size - 1)
+            state->sums[0][n] =
+                in_order(shape, requantize(state->sums[0][n], (vf)packed_vector(state->weights, FACTORS + n)));
     }
 }
 
@@ -223,7 +228,7 @@ TG_INLINE void slide(window shape, slider *state, const tg_strip_run *run, const
  * as many outputs as are under way, they take turns instead. */
 TG_INLINE void slide_through_middle(window shape, slider *state, const tg_strip_run *run, const finisher *finishing)
 {
-    const int turns = held_count(shape) && shape.layers == 1 ? shape.end : 1;
+    const int turns = DEPTH == 4 && TG_REGISTERS == 32 && shape.size == 3 && shape.layers == 1 ? shape.end : 1;
     int64_t rows = run->rows - (shape.end - 1);
     for (; turns > 1 && rows >= turns; rows -= turns) {
         TG_UNROLL

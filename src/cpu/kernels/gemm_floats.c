@@ -4,8 +4,8 @@
 TG_INLINE vsum accumulate(vsum sums, vb words, int lane, vb weights)
 {
 #ifdef TG_LANE_PRODUCTS
-#define PRODUCT(literal) vfmaq_laneq_f32(sums, (vf)weights, (vf)words, literal)
-    return TG_WITH_LANE(lane, PRODUCT);
+    TG_BY_LANE("fmla %0.4s, %1.4s, %2.s[%3]", sums, weights, "w", words, lane)
+    return sums;
 #else
     (void)lane;
     return vf_muladd((vf)words, (vf)weights, sums);

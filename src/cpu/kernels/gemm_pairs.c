@@ -1,5 +1,6 @@
 /* The engine whose words are two int16. It takes bytes with any zero point, and needs no dot product of bytes. */
 #define TILE_TERMS false
+#define TILE_PASSES 2
 #include "cpu/kernels/integer_tiles.h"
 
 #ifdef TG_LANE_PRODUCTS
@@ -11,10 +12,12 @@ TG_INLINE vh arrange(vh weights)
 
 TG_INLINE vsum accumulate(vsum sums, vb words, int lane, vb weights)
 {
-#define PRODUCT(literal)                                                                                          \
-    vmlal_high_laneq_s16(vmlal_laneq_s16(sums, vget_low_s16((vh)weights), (vh)words, 2 * (literal)), (vh)weights, \
-                         (vh)words, 2 * (literal) + 1)
-    return TG_WITH_LANE(lane, PRODUCT);
+    if (lane % 2) {
+        TG_BY_LANE("smlal2 %0.4s, %1.8h, %2.h[2 * %3 + 1]", sums, weights, "x", words, lane / 2)
+    } else {
+        TG_BY_LANE("smlal %0.4s, %1.4h, %2.h[2 * %3]", sums, weights, "x", words, lane / 2)
+    }
+    return sums;
 }
 #else
 TG_INLINE vh arrange(vh weights)

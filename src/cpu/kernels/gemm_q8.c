@@ -3,13 +3,16 @@
 
 #if TG_DOT_DEPTH == 4
 #define TILE_TERMS true
+#ifdef TG_MATRIX_PRODUCTS
+#define TILE_MATRICES
+#endif
 #include "cpu/kernels/integer_tiles.h"
 
 TG_INLINE vsum accumulate(vsum sums, vb words, int lane, vb weights)
 {
 #ifdef TG_LANE_PRODUCTS
-#define PRODUCT(literal) vdotq_laneq_s32(sums, (int8x16_t)weights, (int8x16_t)words, literal)
-    return TG_WITH_LANE(lane, PRODUCT);
+    TG_BY_LANE("sdot %0.4s, %1.16b, %2.4b[%3]", sums, weights, "w", words, lane)
+    return sums;
 #else
     (void)lane;
     return vi_dot(sums, words, weights);
@@ -28,6 +31,9 @@ static void pack(const tg_gemm_packing *packing)
         vb_store(to, weights);
     }
     vi_store(own.sums, sums);
+#ifdef TILE_MATRICES
+    zip_rows(&own);
+#endif
 }
 
 /* The sum of each vector's lanes, in one vector. */

@@ -1,7 +1,7 @@
 /* The tiles of cpu/gemm.h, for any kind of word. The file that includes this defines, before or after it:
  *
  *   vsum                                    the vector of sums; this one before
- *   accumulate(sums, words, lane, weights)  adds the products of the weights with one of TILE_STEP words
+ *   accumulate(sums, words, lane, weights)  adds the products of the weights with one lane of `words`
  *   start_tile, store_tile                  the two ends of a tile; `sums` holds one pixel's vectors after another's
  *   stores_directly(task)                   whether store_tile can write the task's output
  *   FINISH_SUMS                             the tg_gemm_finish for the other tasks; this one before
@@ -13,16 +13,16 @@
 
 /* A tile fills the registers with sums, one row of weights and the words. */
 #ifdef TG_LANE_PRODUCTS
-enum { TILE_STEP = 4, PANEL_VECTORS = 4, MOST_VECTORS = 4 };
-#define TILE_PIXELS(vectors) ((vectors) < 3 ? 8 : (vectors) == 3 ? 6 : 5)
+enum { PANEL_VECTORS = 4, MOST_VECTORS = 4 };
+#define TILE_PIXELS(vectors) ((vectors) < 3 ? 8 : 6)
 #elif TG_REGISTERS == 32
-enum { TILE_STEP = 1, PANEL_VECTORS = 4, MOST_VECTORS = 4 };
+enum { PANEL_VECTORS = 4, MOST_VECTORS = 4 };
 #define TILE_PIXELS(vectors) ((vectors) < 4 ? 8 : 6)
 #elif TG_VECTOR_BYTES > 16
-enum { TILE_STEP = 1, PANEL_VECTORS = 2, MOST_VECTORS = 3 };
+enum { PANEL_VECTORS = 2, MOST_VECTORS = 3 };
 #define TILE_PIXELS(vectors) ((vectors) == 1 ? 8 : 12 / (vectors))
 #else
-enum { TILE_STEP = 1, PANEL_VECTORS = 2, MOST_VECTORS = 2 };
+enum { PANEL_VECTORS = 2, MOST_VECTORS = 2 };
 #define TILE_PIXELS(vectors) 4
 #endif
 
@@ -70,47 +70,51 @@ TG_INLINE vb spread_word(const char *from)
     return (vb)vi_splat(word);
 }
 
-/* Adds `count` words of each pixel, 1 or TILE_STEP, and returns the rest of the panel. */
-TG_INLINE const char *multiply_words(tile shape, vsum *sums, const char *const *from, ptrdiff_t at, int count,
-                                     const char *panel)
+#if defined(TILE_MATRICES)
+#include "cpu/kernels/matrix_segments.h"
+#elif defined(TG_LANE_PRODUCTS)
+#include "cpu/kernels/lane_segments.h"
+#else
+/* Adds the products of one segment, which lies from `at` to `end` after each pixel. Returns the rest of the panel. */
+TG_INLINE const char *multiply_segment(tile shape, vsum *sums, const char *const *from, ptrdiff_t at, ptrdiff_t end,
+                                       const char *panel)
 {
-    vb words[MOST_TILE_PIXELS], weights[TG_THIN_PANEL];
-    TG_UNROLL
-    for (int lane = 0; lane < count; lane++) {
+    do {
+        TG_OPAQUE(at); /* or GCC derives it from one of the pointers at every step */
+        vb word, weights[TG_THIN_PANEL];
         FOR_EACH_SUM (shape, pixel, vector) {
             if (pixel == 0)
-                weights[vector] = vb_load(panel + (lane * shape.vectors + vector) * TG_VECTOR_BYTES);
-            if (lane == 0 && vector == 0)
-                words[pixel] = count > 1 ? vb_load(from[pixel] + at) : spread_word(from[pixel] + at);
+                weights[vector] = vb_load(panel + vector * TG_VECTOR_BYTES);
+            if (vector == 0)
+                word = spread_word(from[pixel] + at);
             vsum *sum = &sums[pixel * shape.vectors + vector];
-            *sum = accumulate(*sum, words[pixel], lane, weights[vector]);
+            *sum = accumulate(*sum, word, 0, weights[vector]);
         }
-    }
-    return panel + count * shape.vectors * TG_VECTOR_BYTES;
+        panel += shape.vectors * TG_VECTOR_BYTES;
+    } while ((at += TG_WORD_SIZE) != end);
+    return panel;
 }
+#endif
 
 TG_INLINE void multiply_tile(const tg_gemm_task *task, tile shape)
 {
     vsum sums[MOST_SUMS];
     start_tile(task, shape, sums);
+#ifdef TILE_MATRICES
+    form_matrices(shape, sums);
+#endif
     const char *from[MOST_TILE_PIXELS], *panel = task->panel;
     TG_UNROLL
     for (int pixel = 0; pixel < shape.pixels; pixel++)
         from[pixel] = task->input + task->pixel_offsets[shape.first + pixel];
 
     const ptrdiff_t *segment = task->segment_offsets, *last = segment + task->segments;
-    do {
-        ptrdiff_t at = *segment;
-        const ptrdiff_t end = at + (ptrdiff_t)task->segment_size;
-        for (; TILE_STEP > 1 && end - at >= TILE_STEP * TG_WORD_SIZE; at += TILE_STEP * TG_WORD_SIZE)
-            panel = multiply_words(shape, sums, from, at, TILE_STEP, panel);
-        if (TILE_STEP > 1 && at == end)
-            continue;
-        do {
-            TG_OPAQUE(at); /* or GCC derives it from one of the pointers at every step */
-            panel = multiply_words(shape, sums, from, at, 1, panel);
-        } while ((at += TG_WORD_SIZE) != end);
-    } while (++segment != last);
+    do
+        panel = multiply_segment(shape, sums, from, *segment, *segment + (ptrdiff_t)task->segment_size, panel);
+    while (++segment != last);
+#ifdef TILE_MATRICES
+    transpose_pairs(shape, sums);
+#endif
     store_tile(task, shape, sums);
 }
 

@@ -6,6 +6,12 @@
 
 #define TG_MATRIX_PRODUCTS
 
+/* Eight bytes, and then zeros. */
+TG_INLINE vb vb_load_half(const void *from)
+{
+    return vcombine_u8(vld1_u8(from), vdup_n_u8(0));
+}
+
 /* Each operand is two runs of eight bytes. The sums are those of a[0] b[0], a[0] b[1], a[1] b[0] and a[1] b[1]. */
 TG_INLINE vi vi_matrix_product(vi sums, vb a, vb b)
 {

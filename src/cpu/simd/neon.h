@@ -181,9 +181,19 @@ TG_INLINE vh vh_load_u8(const void *from)
     return (vh)vmovl_u8(vld1_u8(from));
 }
 
-/* A product can take one operand from a lane, so one load serves four of them. The lane must be a literal. */
+/* A product can take one operand from a lane, so one load serves four of them. TG_BY_LANE adds one to `sums`; its
+ * instruction names them as %0, the weights as %1, the words as %2 and the lane, from 0 to 3, as %3.
+ * `kind` is the words' constraint. From intrinsics GCC
+ * makes a broadcast of each lane, and an order that needs more registers than there are. */
 #define TG_LANE_PRODUCTS
-#define TG_WITH_LANE(lane, product) \
-    ((lane) == 0 ? product(0) : (lane) == 1 ? product(1) : (lane) == 2 ? product(2) : product(3))
+#define TG_BY_LITERAL(instruction, sums, weights, kind, words, lane) \
+    __asm__ volatile(instruction : "+w"(sums) : "w"(weights), kind(words), "n"(lane))
+#define TG_BY_LANE(instruction, sums, weights, kind, words, lane)              \
+    switch (lane) {                                                            \
+    case 0: TG_BY_LITERAL(instruction, sums, weights, kind, words, 0); break;  \
+    case 1: TG_BY_LITERAL(instruction, sums, weights, kind, words, 1); break;  \
+    case 2: TG_BY_LITERAL(instruction, sums, weights, kind, words, 2); break;  \
+    default: TG_BY_LITERAL(instruction, sums, weights, kind, words, 3); break; \
+    }
 
 #endif
