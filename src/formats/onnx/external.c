@@ -79,7 +79,7 @@ static bool is_beside(const char *model, const char *resolved)
     if (!resolve_beside(model, ".", folder))
         return false;
     const size_t length = strlen(folder);
-    return strncmp(resolved, folder, length) == 0 && (resolved[length] == '/' || length == 1);
+    return strncmp(resolved, folder, length) == 0 && (resolved[length] == '/' || !resolved[length] || length == 1);
 }
 
 /* Links are followed, but must end in the model's folder. Where the model is itself a link, as in a download cache,

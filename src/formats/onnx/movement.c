@@ -62,13 +62,34 @@ static tg_value split(tg_onnx_call *call)
     return call->outputs[0];
 }
 
+/* Going backwards, a start before the first element takes that element, where NumPy takes none. */
+static tg_value clamped_starts(tg_onnx_call *call, tg_value starts, tg_value axes, tg_value steps)
+{
+    const tg_tensor_info x = input_info(call, 0);
+    const int64_t count = elements_of(call, starts);
+    if (elements_of(call, steps) != count || count > x.rank ||
+        (axes != TG_NO_VALUE && elements_of(call, axes) != count))
+        return starts;
+    int64_t clamped[TG_MAX_RANK];
+    bool changed = false;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t size = x.shape[tg_onnx_axis(call, axes == TG_NO_VALUE ? i : integer_at(call, axes, i), x.rank)];
+        const int64_t start = integer_at(call, starts, i);
+        clamped[i] = integer_at(call, steps, i) < 0 ? tg_max(start, -size) : start;
+        changed |= clamped[i] != start;
+    }
+    return changed ? tg_onnx_constant(call, TG_S64, ONNX_INTS(count), clamped) : starts;
+}
+
 static tg_value slice(tg_onnx_call *call)
 {
     const tg_value begin = tg_onnx_attribute_or_input(call, "starts", 1);
     const tg_value end = tg_onnx_attribute_or_input(call, "ends", 2),
                    axes = tg_onnx_attribute_or_input(call, "axes", 3);
+    const tg_value steps = input_at(call, 4);
     ONNX_REQUIRE(begin != TG_NO_VALUE && end != TG_NO_VALUE, "the starts or the ends are missing");
-    return ONNX_ADD(tg_strided_slice(NULL), call->inputs[0], begin, end, input_at(call, 4), axes);
+    return ONNX_ADD(tg_strided_slice(NULL), call->inputs[0], clamped_starts(call, begin, axes, steps), end, steps,
+                    axes);
 }
 
 static tg_value pad(tg_onnx_call *call)
@@ -99,7 +120,7 @@ static tg_value center_crop_pad(tg_onnx_call *call)
     params.before.count = params.after.count = count;
     for (int32_t i = 0; i < count; i++) {
         const int32_t axis = tg_onnx_axis(call, params.axes.count ? params.axes.values[i] : i, x.rank);
-        const int64_t size = tg_read_integer(sizes.type, data_of(call, call->inputs[1]), i);
+        const int64_t size = integer_at(call, call->inputs[1], i);
         ONNX_REQUIRE(size >= 0, "size %" PRId64 " is negative", size);
         params.before.values[i] = (size - x.shape[axis]) / 2;
         params.after.values[i] = size - x.shape[axis] - params.before.values[i];
@@ -144,7 +165,7 @@ static const tg_onnx_op ops[] = {
     {"Concat", concatenate, .inputs = "x*", .attributes = "axis:i!", .traits = TG_ONNX_DECIDES | TG_ONNX_MOVES},
     {"Split", split, .inputs = "xo", .attributes = "axis:i num_outputs:i split:I", .traits = TG_ONNX_MOVES,
      .more_outputs = INT32_MAX},
-    {"Slice", slice, .inputs = "xoooo", .attributes = "axes:I ends:I starts:I", .traits = TG_ONNX_MOVES},
+    {"Slice", slice, .inputs = "xOOOO", .attributes = "axes:I ends:I starts:I", .traits = TG_ONNX_MOVES},
     {"Expand", tg_onnx_plain, .inputs = "xx", .traits = TG_ONNX_MOVES, .kind = TG_OP_BROADCAST},
     {"Tile", tg_onnx_plain, .inputs = "xx", .traits = TG_ONNX_MOVES, .kind = TG_OP_TILE},
     {"Pad", pad, .inputs = "xooo", .attributes = "mode:<constant|reflect|edge|wrap> pads:I value:f",

@@ -118,6 +118,12 @@ static inline const void *data_of(const tg_onnx_call *call, tg_value value)
     return tg_constant_data(call->to.graph, value);
 }
 
+/* An element of a constant. */
+static inline int64_t integer_at(const tg_onnx_call *call, tg_value value, int64_t index)
+{
+    return tg_read_integer(info_of(call, value).type, data_of(call, value), index);
+}
+
 static inline void set_output(tg_onnx_call *call, int32_t index, tg_value value)
 {
     if (index < call->output_count)

@@ -91,6 +91,7 @@ def quantized_activations(model):
         for node in model.graph.node
         if node.op_type.startswith(("QLinear", "QGemm"))
         or (node.op_type == "QuantizeLinear" and node.input[0] not in constants)
+        or (node.op_type == "Resize" and node.output[0].endswith("_quantized"))
     ]
 
 

@@ -1,0 +1,209 @@
+"""Control flow, shapes that change, and the forms of operators that ONNX's own tests leave out."""
+
+import mmap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import load
+from support.onnx_models import assert_agrees, assert_close, model_of, session_of
+
+random = np.random.default_rng(6)
+
+
+def real(*shape):
+    return random.normal(size=shape).astype(np.float32)
+
+
+def assert_all_agree(model, *feeds):
+    """One loaded model takes them in turn."""
+    ours, theirs = load(model.SerializeToString()), session_of(model)
+    for inputs in (*feeds, feeds[0]):
+        assert_close(ours.run(inputs), theirs.run(None, inputs))
+
+
+def test_branches_that_depend_on_data_read_from_outside_and_differ_in_shape():
+    body = """
+        total = ReduceSum<keepdims = 0>(x)  positive = Greater(total, zero)  twice = Add(x, x)
+        chosen = If(positive) <
+            then_branch = a () => (wide) { wide = MatMul(twice, w) },
+            else_branch = b () => (inner) {
+                far = Less(total, limit)
+                inner = If(far) <then_branch = c () => (p) { p = Neg(twice) },
+                                 else_branch = d () => (q) { q = Transpose(x) }>
+            }>
+        y = Add(chosen, total)
+    """
+    feeds = [{"x": np.float32(value) + real(2, 3) / 9} for value in (1, -1, -9)]
+    constants = {"w": real(3, 5), "zero": np.float32(0), "limit": np.float32(-20)}
+    assert_all_agree(model_of(body, feeds[0], constants=constants), *feeds)
+
+
+@pytest.mark.parametrize("turns", ["count", '""'])
+def test_a_loop_grows_a_tensor_until_its_condition_fails(turns):
+    body = f"""
+        y, sums = Loop({turns}, yes, x) <
+        body = b (int64 turn, bool go, float[n] so_far) => (bool more, next, float total) {{
+            last = Slice(so_far, before, end)  doubled = Mul(last, factor)  next = Concat<axis = 0>(so_far, doubled)
+            total = ReduceSum<keepdims = 0>(next)  more = Less(total, limit)
+        }}>
+    """
+    feeds = [
+        {"x": np.float32(start), "count": np.array(count), "factor": np.array(2, np.float32)}
+        for start, count in [([1], 50), ([1, 30], 50), ([1], 2), ([1], 0)]
+    ]
+    constants = {"yes": True, "before": [-1], "end": [1000], "limit": np.float32(100)}
+    assert_all_agree(model_of(body, feeds[0], "y, sums", constants), *feeds)
+
+
+@pytest.mark.parametrize("rows", [3, 300])
+def test_a_scan_along_other_axes_and_backwards(rows):
+    body = """
+        y, z = Scan(start, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
+                               scan_output_axes = [-1], scan_output_directions = [1],
+            body = b (float[2, 4] state, float[2, 4] row) => (float[2, 4] next, float[2, 4] out) {
+                mixed = MatMul(state, w)  sum = Add(mixed, row)  next = Tanh(sum)  out = Neg(next)
+            }>
+    """
+    inputs = {"start": real(2, 4), "x": real(2, rows, 4)}
+    assert_agrees(model_of(body, inputs, "y, z", {"w": real(4, 4) / 4}), inputs)
+
+
+def test_a_dequantized_value_may_cross_into_subgraphs():
+    body = """
+        d = DequantizeLinear(x, scale)
+        y = Loop(count, , d) <body = b (int64 turn, bool go, float[n] sum) => (bool more, float[n] next) {
+            more = Identity(go)  next = Add(sum, d)
+        }>
+    """
+    feeds = [{"x": np.int8([1, -2, 100]), "count": np.array(count)} for count in (0, 3)]
+    assert_all_agree(model_of(body, feeds[0], constants={"scale": np.float32(0.5)}), *feeds)
+
+
+def test_shapes_that_depend_on_data_reach_later_operators():
+    body = """
+        kept = Greater(x, zero)  places = NonZero(kept)  rows = Transpose(places)  values = GatherND(x, rows)
+        count = Shape(values)  ones = ConstantOfShape<value = float[1] {1}>(count)  y = Add(values, ones)
+    """
+    feeds = [{"x": real(4, 5)}, {"x": real(4, 5)}, {"x": -abs(real(4, 5))}, {"x": real(0, 5)}]
+    assert_all_agree(model_of(body, feeds[0], "y, places", {"zero": np.float32(0)}), *feeds)
+
+
+def test_memory_stays_bounded_over_a_thousand_shapes(shared):
+    model = load(shared / "models/silero_vad_16k_op15.onnx")
+    state, rate, sound = np.zeros((2, 1, 128), np.float32), np.array(16000), real(1, 2000)
+
+    def resident_after(lengths):
+        for length in lengths:
+            batch, length = divmod(length, 250)
+            model.run(np.repeat(sound[:, : 330 + length], batch + 1, 0), np.repeat(state, batch + 1, 1), rate)
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    assert -resident_after(range(500)) + resident_after(range(500, 1000)) < 40 << 20
+
+
+def case(body, opset=21, outputs="y", **arrays):
+    """`x` and its like are inputs; capitals are constants. A tuple is the shape of random floats."""
+    arrays = {name: real(*value) if isinstance(value, tuple) else np.asarray(value) for name, value in arrays.items()}
+    inputs = {name: array for name, array in arrays.items() if name.islower()}
+    constants = {name: array for name, array in arrays.items() if name not in inputs}
+    return pytest.param(model_of(body, inputs, outputs, constants, opset), inputs, id=f"{opset} {body}")
+
+
+IMAGE = (2, 3, 5, 7)
+CASES = [
+    # Attributes that later became inputs, and meanings that changed.
+    case("y = Slice<starts = [1, -3], ends = [9, -1], axes = [2, 3]>(x)", 9, x=IMAGE),
+    case("y = Pad<pads = [0, 0, 1, 2, 0, 0, -1, 1], value = 1.5>(x)", 10, x=IMAGE),
+    case("y = Clip<min = -0.5>(x)", 10, x=IMAGE),
+    case("y, z = TopK<k = 2, axis = 2>(x)", 9, "y, z", x=IMAGE),
+    case("a = Unsqueeze<axes = [0, -1]>(x) y = Squeeze<axes = [0]>(a)", 11, x=IMAGE),
+    case("y, z = Split<axis = -1, split = [2, 5]>(x)", 11, "y, z", x=IMAGE),
+    case("y = ReduceSum<axes = [1, 3], keepdims = 0>(x)", 11, x=IMAGE),
+    case("y = Hardmax<axis = 2>(x)", 11, x=IMAGE),
+    case("y = LogSoftmax(x)", 11, x=IMAGE),
+    case("y = Dropout<ratio = 0.3>(x)", 7, x=IMAGE),
+    case("y = Upsample<scales = [1.0, 1.0, 2.0, 1.5]>(x)", 7, x=IMAGE),
+    case('y = Upsample<mode = "linear">(x, S)', 9, x=IMAGE, S=np.float32([1, 1, 2, 3])),
+    case("y = Resize(x, S)", 10, x=IMAGE, S=np.float32([1, 1, 0.6, 0.6])),
+    case('y = Resize<mode = "linear">(x, E, E, S)', 11, x=IMAGE, E=(0,), S=[2, 3, 9, 4]),
+    # Shapes and types beyond those of the node tests.
+    case(
+        "a, b, c, d, e, f, g, h, i, y = Split<axis = 1>(x, S)",
+        x=(2, 25),
+        S=[1, 2, 3, 4, 5, 1, 2, 3, 1, 3],
+        outputs="y, e",
+    ),
+    case("y = Slice(x, B, E, A, S)", x=(5,), B=[-9], E=[-99], A=[0], S=[-1]),
+    case("y = Slice(x, B, E, A, S)", x=(5, 4), B=[2**63 - 1], E=[-(2**63)], A=[1], S=[-2]),
+    case("y = Reshape(x, S)", x=(1, 1), S=np.int64([])),
+    case("ones = ConstantOfShape<value = float[1] {1}>(S) y = Conv(ones, w)", S=[1, 3, 6, 6], w=(4, 3, 3, 3)),
+    case("y = Conv<dilations = [2], pads = [3, 1], group = 3>(x, W)", x=(2, 6, 11), W=(9, 2, 3)),
+    case("y = Conv<strides = [1, 2, 1], pads = [1, 0, 0, 0, 1, 1]>(x, W)", x=(1, 3, 5, 6, 4), W=(4, 3, 2, 3, 2)),
+    case("y = ConvTranspose<strides = [2, 3], output_shape = [10, 20], group = 3>(x, W)", x=IMAGE, W=(3, 2, 3, 3)),
+    case('y = ConvTranspose<strides = [2, 2], auto_pad = "SAME_LOWER">(x, W, B)', x=IMAGE, W=(3, 2, 3, 3), B=(2,)),
+    case("y = ConvTranspose<strides = [4], pads = [2, 2], output_padding = [1]>(x, W)", x=(1, 4, 9), W=(4, 3, 8)),
+    case("y = MaxPool<kernel_shape = [2, 2], pads = [1, 0, 0, 1]>(x)", x=random.integers(-99, 0, IMAGE, np.int8)),
+    case('y = Resize<mode = "nearest">(x, , S)', x=random.integers(0, 99, IMAGE, np.int32), S=np.float32([1, 1, 2, 2])),
+    case("y = Resize(x, , S)", x=random.integers(0, 255, IMAGE, np.uint8), S=np.float32([1, 2, 2, 1])),
+    case("y = MaxRoiPool<pooled_shape = [2, 3]>(x, R)", x=IMAGE, R=np.float32([[1, 0, 1, 5, 4], [0, 2, 0, 6, 3]])),
+    case("y = Gemm<alpha = 0.5, beta = 2.0, transA = 1>(x, W, C)", x=(4, 3), W=(4, 5), C=(3, 1)),
+    case("y = PRelu(x, S)", x=IMAGE, S=(3, 1, 1)),
+    case("y = Pow(x, E)", x=np.int64([2, -3, 7]), E=np.int64(3)),
+    case("y = ReduceProd(x)", x=np.int64([2, 3, 4])),
+    case("y = CumSum(x, A)", x=np.int64([[1, 0, 1], [1, 1, 0]]), A=1),
+    *(
+        case(f'y = Einsum<equation = "{equation}">({", ".join(shapes)})', **shapes)
+        for equation, shapes in [
+            ("bhid,bhjd->bhij", {"x": (2, 3, 4, 5), "z": (2, 3, 6, 5)}),
+            ("bmchw, bnmc -> bmhwn", {"x": (2, 3, 4, 2, 3), "z": (2, 5, 3, 4)}),
+            ("ij,jk,kl->li", {"x": (2, 3), "z": (3, 4), "w": (4, 5)}),
+            ("...ij,...jk", {"x": (2, 1, 3, 4), "z": (1, 5, 4, 2)}),
+            ("iji,k->jk", {"x": (3, 4, 3), "z": (5,)}),
+            ("ab,ab->", {"x": (3, 4), "z": (3, 4)}),
+        ]
+    ),
+    case(
+        'y, h, c = LSTM<hidden_size = 4, direction = "bidirectional", clip = 2.0, activation_alpha = [0.3, 0.1], '
+        'activation_beta = [0.4], activations = ["HardSigmoid", "Tanh", "Tanh", "Sigmoid", "LeakyRelu", "Softsign"]>'
+        "(x, W, R, B, n, g, , P)",
+        outputs="y, h, c",
+        x=(5, 3, 6),
+        W=(2, 16, 6),
+        R=(2, 16, 4),
+        B=(2, 32),
+        g=(2, 3, 4),
+        P=(2, 12),
+        n=np.int32([5, 2, 4]),
+    ),
+    case(
+        'y, h = GRU<hidden_size = 4, direction = "reverse", linear_before_reset = 1>(x, W, R, B, n)',
+        outputs="y, h",
+        x=(5, 3, 6),
+        W=(1, 12, 6),
+        R=(1, 12, 4),
+        B=(1, 24),
+        n=np.int32([5, 2, 4]),
+    ),
+    # What ONNX Runtime's optimizer writes.
+    case("y = com.microsoft.FusedMatMul<alpha = 0.3, transB = 1>(x, z)", x=(2, 3, 4), z=(2, 5, 4)),
+    case("a = com.microsoft.BiasGelu(x, B) y = com.microsoft.QuickGelu(a)", x=(3, 8), B=(8,)),
+    case("a = com.microsoft.FastGelu(x, B) y = com.microsoft.Gelu(a)", x=(3, 8), B=(8,)),
+    case("y = SimplifiedLayerNormalization(x, S)", x=(2, 3, 8), S=(8,)),
+    case("y = com.microsoft.SkipSimplifiedLayerNormalization(x, z, S, C)", x=(2, 3, 8), z=(2, 3, 8), S=(8,), C=(8,)),
+    case(
+        'y, "", "", s = com.microsoft.SkipLayerNormalization(x, z, S, B, C)',
+        outputs="y, s",
+        x=(2, 3, 8),
+        z=(2, 3, 8),
+        S=(8,),
+        B=(8,),
+        C=(8,),
+    ),
+]
+
+
+@pytest.mark.parametrize(("model", "inputs"), CASES)
+def test_operator(model, inputs):
+    assert_agrees(model, inputs)
