@@ -212,6 +212,14 @@ def keras_3_norm(net, axes, scale, shift):
     return op("ADD", op("MUL", x, k), op("ADD", op("MUL", op("NEG", m), k), shift))
 
 
+def corrected_norm(net, axes, scale, shift):
+    op, mean, x, m = statistics(net, axes)
+    centred = op("SUB", x, m)
+    terms = [mean(op("SQUARED_DIFFERENCE", x, m)), op("SQUARE", mean(centred))]
+    variance = net.add("SUB", terms, fusedActivationFunction=Activation.RELU)
+    return op("ADD", op("MUL", centred, op("MUL", op("RSQRT", op("ADD", variance, [1e-3])), scale)), shift)
+
+
 def flax_norm(net, axes, scale, shift):
     op, mean, x, m = statistics(net, axes)
     variance = op("MAXIMUM", op("SUB", mean(op("SQUARE", x)), op("MUL", m, m)), [0.0])
@@ -235,7 +243,9 @@ def rms_norm(net, axes, scale, _):
     return op("MUL", op("MUL", x, op("RSQRT", op("ADD", mean(op("SQUARE", x)), [1e-6]))), scale)
 
 
-@pytest.mark.parametrize("spelling", [pytorch_norm, keras_norm, keras_3_norm, flax_norm, summed_norm, rms_norm])
+@pytest.mark.parametrize(
+    "spelling", [pytorch_norm, keras_norm, keras_3_norm, corrected_norm, flax_norm, summed_norm, rms_norm]
+)
 @pytest.mark.parametrize("axes", [[-1], [-2, -1]])
 def test_spelt_out_norm_is_one_step(spelling, axes):
     net = Net(np.float32, 3, 6, 21)

@@ -4,8 +4,9 @@
  *     x * k + (shift - m * k)    x * k + -m * k    where k = r * scale      Keras
  *     x / sqrt(q + e)    x * r    where q is the mean of the squares        RMS
  *
- * The variance v is the mean of (x - m)^2 in any spelling, or q - m^2. A constant scale and shift that follow the
- * normalization join it too. Only floats qualify: with integers each step's rounding would have to stay. */
+ * The variance v is q - m^2, or the mean of (x - m)^2 in any spelling, from which Keras takes the squared mean of x - m
+ * against rounding errors. A constant scale and shift that follow the normalization join it too. Only floats qualify:
+ * with integers each step's rounding would have to stay. */
 #include "graph/passes/patterns.h"
 #include "graph/specialize.h"
 #include "ops/checks.h"
@@ -125,6 +126,25 @@ static bool is_mean_square(norm *n, tg_value value)
     return square_of(n, mean_of(n, value)) == n->x;
 }
 
+static bool is_mean_centred_square(norm *n, tg_value value)
+{
+    const tg_value squares = mean_of(n, value);
+    return is_x_less_mean(n, squares, TG_OP_SQUARED_DIFFERENCE) ||
+           is_x_less_mean(n, square_of(n, squares), TG_OP_SUBTRACT);
+}
+
+/* Converters fuse the clamp that keeps a variance from going negative. */
+static bool is_rectified_difference(const norm *n, tg_value value, tg_value operands[2])
+{
+    const tg_node *node = tg_producer(n->graph, value, TG_OP_SUBTRACT);
+    if (!node || !is_float(n->graph, value) || tg_activation_of(node)->min != 0 ||
+        tg_activation_of(node)->max != INFINITY)
+        return false;
+    operands[0] = origin(n->graph, node->inputs[0]);
+    operands[1] = origin(n->graph, node->inputs[1]);
+    return true;
+}
+
 static bool is_variance(norm *n, tg_value value)
 {
     tg_value operands[2];
@@ -132,11 +152,13 @@ static bool is_variance(norm *n, tg_value value)
         value = operands[0];
     else if (made_by(n, value, TG_OP_RELU, operands))
         value = operands[0];
-    if (made_by(n, value, TG_OP_SUBTRACT, operands))
-        return is_mean_square(n, operands[0]) && is_mean(n, square_of(n, operands[1]));
-    const tg_value squares = mean_of(n, value);
-    return is_x_less_mean(n, squares, TG_OP_SQUARED_DIFFERENCE) ||
-           is_x_less_mean(n, square_of(n, squares), TG_OP_SUBTRACT);
+    if (!made_by(n, value, TG_OP_SUBTRACT, operands) && !is_rectified_difference(n, value, operands))
+        return is_mean_centred_square(n, value);
+    const tg_value mean = square_of(n, operands[1]);
+    if (is_mean_square(n, operands[0]))
+        return is_mean(n, mean);
+    return mean != TG_NO_VALUE && is_mean_centred_square(n, operands[0]) &&
+           is_x_less_mean(n, mean_of(n, mean), TG_OP_SUBTRACT);
 }
 
 /* v + e, or q + e. */
