@@ -411,8 +411,10 @@ def test_reduce_window(name):
     [
         Case("FULLY_CONNECTED", [real(2, 301) * np.float32([[1e-3], [50]]), by_channel(223, 301), weights(223)]),
         Case("FULLY_CONNECTED", [real(1, 2000), hybrid(131, 2000), None], fusedActivationFunction=Activation.RELU),
-        Case("CONV_2D", [real(2, 7, 9, 33), by_channel(35, 3, 3, 33), weights(35)], padding=SAME, strideH=2, strideW=1),
-        Case("CONV_2D", [real(1, 3, 5, 200), by_channel(190, 1, 1, 200), weights(190)], strideH=1, strideW=1),
+        Case(
+            "CONV_2D", [real(2, 27, 31, 33), by_channel(35, 3, 3, 33), weights(35)], padding=SAME, strideH=2, strideW=1
+        ),
+        Case("CONV_2D", [real(1, 3, 5, 300), by_channel(230, 1, 1, 300), weights(230)], strideH=1, strideW=1),
     ],
     ids=lambda case: case.name,
 )

@@ -7,8 +7,11 @@
 
 enum {
     LEAST_AMPLITUDE = 2047,
-    FEWEST_WEIGHTS = 80,      /* for each channel in or out, that repay the passes over it */
-    FEWEST_PRODUCTS = 1 << 16 /* that repay the further steps */
+    LEAST_REUSE = 80, /* the weights for each channel in or out, that repay the passes over it */
+
+    /* A product that has neither this many weights nor this many multiply-adds is quick as it is. */
+    MANY_WEIGHTS = 1 << 16,
+    MANY_PRODUCTS = 1 << 23,
 };
 
 /* The largest input with which no sum passes 32 bits. */
@@ -42,8 +45,9 @@ static bool gains(const tg_program *program, const tg_step *step, int64_t most_p
     const int64_t count = tg_tensor_elements(&weights->info), products = tg_step_multiply_adds(step);
     const int64_t channels = step->operands[TG_CONV_INPUT].info.shape[3] + weights->info.shape[0];
     return tg_type_is_byte(weights->info.type) && tg_program_constant(program, weights) &&
-           count / channels >= FEWEST_WEIGHTS && products >= FEWEST_PRODUCTS && products / count <= most_pixels &&
-           amplitude_for(&weights->info) >= LEAST_AMPLITUDE && find_rows(step, &(tg_view){0}, &(tg_tensor_info){0});
+           count / channels >= LEAST_REUSE && (count >= MANY_WEIGHTS || products >= MANY_PRODUCTS) &&
+           products / count <= most_pixels && amplitude_for(&weights->info) >= LEAST_AMPLITUDE &&
+           find_rows(step, &(tg_view){0}, &(tg_tensor_info){0});
 }
 
 static tg_view build_extremes(tg_builder *builder, const tg_view *rows, tg_reduce_function function,

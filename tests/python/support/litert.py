@@ -222,6 +222,12 @@ def assert_operators_agree(model, inputs, subgraph=0, mend=lambda content: conte
     activations = dict(zip(indices(graph.inputs), inputs, strict=True))
     constant_makers = {}  # operators that only widen a constant stay with each of its readers
     compared = 0
+
+    def value_of(index):
+        if index in constant_makers:
+            return run_litert(*cut(model, graph, constant_makers[index], {}), REFERENCE)[0]
+        return activations[index] if index in activations else constant_of(model, graph.tensors[index])
+
     for number, operator in enumerate(graph.operators):
         name = operator_name(model, operator)
         operators = [maker for index in indices(operator.inputs) for maker in constant_makers.get(index, [])]
@@ -233,11 +239,7 @@ def assert_operators_agree(model, inputs, subgraph=0, mend=lambda content: conte
         what = f"operator {number} ({name}) of subgraph {subgraph}"
         outputs = assert_agrees(content, fed, what, mend(content))
         if name == "WHILE":
-            first = [activations.get(index) for index in operator.inputs]
-            first = [
-                constant_of(model, graph.tensors[index]) if array is None else array
-                for index, array in zip(operator.inputs, first, strict=True)
-            ]
+            first = [value_of(index) for index in operator.inputs]
             compared += assert_operators_agree(model, first, operator.builtinOptions.bodySubgraphIndex)
         activations.update(zip(indices(operator.outputs), outputs, strict=True))
         compared += 1
