@@ -71,7 +71,7 @@ static tg_status move_guard(tg_graph *graph, const tg_node *node, tg_value *repl
     const tg_node *guard = tg_sole_producer(graph, node->inputs[0], TG_OP_SELECT);
     const tg_node *softmax = guard ? tg_producer(graph, guard->inputs[IF_FALSE], TG_OP_SOFTMAX) : NULL;
     double cleared = 1;
-    if (!tg_is_plain_float(graph, softmax, TG_OP_SOFTMAX) || product.transpose_a || node->input_count > 2 ||
+    if (!softmax || !tg_is_plain_float(graph, softmax, TG_OP_SOFTMAX) || product.transpose_a || node->input_count > 2 ||
         !tg_is_scalar(graph, guard->inputs[IF_TRUE], &cleared) || cleared != 0)
         return TG_OK;
     tg_value blind = guard->inputs[CONDITION];

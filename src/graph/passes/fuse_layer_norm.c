@@ -39,7 +39,7 @@ static tg_value origin(const tg_graph *graph, tg_value value)
 static bool made_by(const norm *n, tg_value value, tg_op_kind kind, tg_value operands[2])
 {
     const tg_node *node = value == TG_NO_VALUE ? NULL : tg_producer(n->graph, origin(n->graph, value), kind);
-    if (!tg_is_plain_float(n->graph, node, kind))
+    if (!node || !tg_is_plain_float(n->graph, node, kind))
         return false;
     operands[0] = origin(n->graph, node->inputs[0]);
     operands[1] = origin(n->graph, node->inputs[tg_input_of(node, 1) != TG_NO_VALUE]);

@@ -119,7 +119,7 @@ static tg_status visit(sweep *self, tg_node *node, tg_error *error)
 static tg_status begin_sweep(sweep *self, tg_error *error)
 {
     tg_graph *graph = self->graph;
-    if (self->successor_capacity < graph->value_count) {
+    if (!self->successors || self->successor_capacity < graph->value_count) {
         self->successor_capacity = 2 * graph->value_count;
         self->successors = tg_region_data(graph->scratch, self->successor_capacity * sizeof(tg_value));
         self->replacements = tg_region_data(graph->scratch, self->successor_capacity * sizeof(tg_value));
