@@ -1,6 +1,7 @@
 """What a .tflite file can hold besides plain operators, and what can be wrong with one."""
 
 import io
+import subprocess
 import zipfile
 
 import numpy as np
@@ -9,7 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 import tegula
-from places import shared_files
+from places import build_folder, shared_files
 from support import load
 from support.litert import assert_agrees, distance, float_tolerance
 from support.tflite_writer import Graph, read, serialize
@@ -221,6 +222,24 @@ def test_composite_runs_its_decomposition():
     y = graph.add("STABLEHLO_COMPOSITE", [graph.input(f32, (3,))], decompositionSubgraphIndex=1)
     x = np.array([0.1, -2, 5], f32)
     assert distance(load(graph.finish(y)).run(x)[0], np.tanh(x)) <= 1e-6
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "status", "said"),
+    [
+        ("Repeat", b"\3", 0, "-1\n-1\n-1\n2.5\n2.5\n2.5\n"),
+        ("Repeat", b"", 1, "one byte of options"),
+        ("Other", b"\3", 1, "custom operator Other"),
+    ],
+)
+def test_a_callers_own_operator(tmp_path, name, options, status, said):
+    graph = Graph()
+    y = graph.add(name, [graph.add("NEG", [graph.input(f32, (-1,))])], custom=options)
+    (tmp_path / "model.tflite").write_bytes(graph.finish(graph.add("MUL", [y, [0.5]])))
+    command = [build_folder() / "example_custom_operator", tmp_path / "model.tflite", "2", "-5"]
+    process = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert process.returncode == status
+    assert said in process.stdout + process.stderr
 
 
 def test_a_subgraph_may_not_call_itself():
