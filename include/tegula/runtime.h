@@ -83,9 +83,9 @@ typedef struct tg_port {
     int32_t index;                 /* the file's number for the tensor, where it has one */
 } tg_port;
 
-/* Loads a .tflite or .onnx file. The model keeps its own copy, so the file may change afterwards. A file of 8 MiB or
- * more with fixed shapes gives back the memory of its weights once they are packed. Such a model has no
- * tg_model_file, lists only TG_STAGE_LOADED, and takes strided tensors by way of a copy. */
+/* Loads a .tflite or .onnx file. The model keeps its own copy, so the file may change afterwards. One of 8 MiB or more
+ * has no tg_model_file. If its shapes are fixed, it also gives back the memory of its weights once they are packed; it
+ * then lists only TG_STAGE_LOADED, and takes strided tensors by way of a copy. */
 TG_API tg_status tg_model_load(tg_context *context, const char *path, const tg_model_options *options, tg_model **model,
                                tg_error *error);
 /* Loads a model from bytes that it borrows: they must stay as they are until it is destroyed. */

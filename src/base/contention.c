@@ -10,7 +10,7 @@ static const double LEAST_LOSS = 400e-6;
 static const double LONGEST_PAUSE = 0.5;
 
 /* A loss counts if it is a quarter of the time. Trying again costs another, which is to be small beside the pause. */
-enum { TOLERATED_SHARE = 4, LEAST_CAUTION = 2, MOST_CAUTION = 32 };
+enum { TOLERATED_SHARE = 4, CAUTION_GROWTH = 4, MOST_CAUTION = 64 };
 
 tg_shift tg_shift_begin(void)
 {
@@ -32,7 +32,7 @@ void tg_contention_note(tg_contention *contention, const tg_job_report *report)
         return;
     const bool costly = TOLERATED_SHARE * report->lost > contention->shared;
     contention->shared = 0;
-    contention->caution = costly ? fmin(fmax(2 * contention->caution, LEAST_CAUTION), MOST_CAUTION) : 0;
+    contention->caution = costly ? fmin(CAUTION_GROWTH * fmax(contention->caution, 1), MOST_CAUTION) : 0;
     if (!costly)
         return;
     contention->resume = report->end + fmin(contention->caution * report->lost, LONGEST_PAUSE);

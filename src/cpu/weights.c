@@ -48,12 +48,15 @@ void *tg_more_packed_weights(const tg_cpu_request *request, uint64_t format, siz
     memcpy(key + 4, view->stride, 4 * sizeof *key);
 
     tg_cache *cache = request->options->weights;
-    if (!cache || !request->program->buffers[view->buffer].lasting)
+    if (!cache || !request->program->buffers[view->buffer].lasting ||
+        (cache->room < (int64_t)size && !tg_cache_find(cache, key, sizeof key)))
         cache = request->weights;
     void **slot = tg_cache_slot(cache, key, sizeof key);
     *fresh = slot && !*slot;
-    if (*fresh)
+    if (*fresh) {
         *slot = tg_region_data(cache->region, size);
+        cache->room -= (int64_t)size;
+    }
     return slot ? *slot : NULL;
 }
 

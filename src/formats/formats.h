@@ -22,6 +22,7 @@ typedef struct tg_module {
     tg_region *region;
     const uint8_t *bytes; /* of any alignment */
     size_t size;
+    bool disposable;  /* whether the reader may overwrite the bytes */
     const char *path; /* NULL for a model in memory; valid only while it is read */
     const tg_model_options *options;
 

@@ -217,6 +217,31 @@ static bool is_worth_storing(const tg_specializer *specializer, int64_t read, in
                                   specializer->folded_size + size <= specializer->memo->capacity + FOLDED_SLACK);
 }
 
+/* Whether a new result belongs in the memo. One that an operator makes of the same constant over and over, as when
+ * each sequence length takes its own rows of a table, would only fill it. */
+static tg_status may_last(tg_memo *memo, const tg_op_call *call, int64_t size, bool *lasts, tg_error *error)
+{
+    enum { MOST_REPEATS = 4 };
+    int64_t largest = 0;
+    uint64_t key[] = {call->kind, 0, 0}; /* longer than a literal's, and shorter than a recipe */
+    for (int32_t i = 0; i < call->input_count; i++) {
+        if ((int64_t)tg_tensor_bytes(&call->inputs[i]) > largest) {
+            largest = (int64_t)tg_tensor_bytes(&call->inputs[i]);
+            key[1] = (uintptr_t)call->values[i];
+        }
+    }
+    *lasts = has_room(memo, size) && size <= SMALL_SIZE + MOST_GROWTH * largest;
+    if (!*lasts || size <= SMALL_SIZE)
+        return TG_OK;
+    void **slot = tg_cache_slot(&memo->cache, key, sizeof key);
+    TG_ALLOCATED(slot);
+    const int64_t before = (int64_t)(uintptr_t)*slot;
+    *lasts = before < MOST_REPEATS * largest;
+    if (*lasts)
+        *slot = (void *)(uintptr_t)(before + size);
+    return TG_OK;
+}
+
 tg_status tg_fold(tg_graph *graph, const tg_node *node, const tg_op_call *call, bool *folded, tg_error *error)
 {
     tg_specializer *specializer = graph->specializer;
@@ -247,8 +272,9 @@ tg_status tg_fold(tg_graph *graph, const tg_node *node, const tg_op_call *call, 
         }
         if (known)
             return TG_OK;
+        TG_TRY(may_last(specializer->memo, call, size, &lasting, error));
     }
-    folder self = {graph, node, call, .lasting = lasting && has_room(specializer->memo, size),
+    folder self = {graph, node, call, .lasting = lasting,
                    .region = {.allocator = graph->scratch->allocator, .limit = graph->scratch->limit}};
     self.program.region = &self.region;
     const tg_status status = evaluate(&self, folded, error);

@@ -9,6 +9,7 @@ typedef struct tg_cache {
     tg_region *region;
     struct tg_cache_entry **buckets;
     size_t bucket_count, entry_count;
+    int64_t room; /* for its users to count down: the bytes of values that it should still take */
 } tg_cache;
 
 /* The place of a key's value, which is NULL until the caller sets it. Returns NULL when memory runs out. */

@@ -10,6 +10,7 @@ enum {
     DEFAULT_PLAN_CACHE_SIZE = 32 << 20,
     MEMO_GROWTH = 8, /* room for weights to be widened and then rearranged */
     MEMO_SLACK = 4 << 20,
+    PACKING_SLACK = 32 << 20,
     PLAN_GROWTH = 16,
     INITIALIZER_WORK = 1 << 28,
 };
@@ -159,6 +160,7 @@ static tg_status fill_and_plan(tg_model *model, filler *fill, const void *argume
     TG_TRY(list_signatures(model, error));
     model->loaded_size = tg_max((int64_t)(model->region.size - model->region.left), (int64_t)model->module.size);
     model->memo.capacity = MEMO_GROWTH * model->loaded_size + MEMO_SLACK;
+    model->weights.room = MEMO_GROWTH * model->loaded_size + PACKING_SLACK;
     limit_planning(model, LOADING_SLACK);
 
     tg_session *session;
@@ -209,6 +211,7 @@ static tg_status fill_from_file(tg_model *model, const void *argument, tg_error 
     const void *bytes;
     TG_TRY(tg_read_file(&model->region, path, &bytes, &module->size, error));
     module->bytes = bytes;
+    module->disposable = module->size >= TG_LARGE_MODEL && !model->options.keep_weights;
     const tg_status status = tg_module_read(module, error);
     if (status != TG_OK)
         tg_error_prefix(error, "%s", basename(path));
@@ -320,9 +323,10 @@ bool tg_model_has_state(const tg_model *model)
 
 const void *tg_model_file(const tg_model *model, size_t *size)
 {
+    const bool intact = !model->sealed && !model->module.disposable;
     if (size)
-        *size = model->sealed ? 0 : model->module.size;
-    return model->sealed ? NULL : model->module.bytes;
+        *size = intact ? model->module.size : 0;
+    return intact ? model->module.bytes : NULL;
 }
 
 const tg_signature *tg_model_signatures(const tg_model *model, size_t *count)

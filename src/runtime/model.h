@@ -5,6 +5,9 @@
 #include "runtime/context.h"
 #include "runtime/plan.h"
 
+/* From this size on, memory matters more than keeping the file as it was. */
+enum { TG_LARGE_MODEL = 8 << 20 };
+
 struct tg_model {
     atomic_size_t references; /* the caller's, and one for each session */
     tg_context *context;

@@ -4,8 +4,7 @@
 
 #include "runtime/session.h"
 
-/* Below this, the time that it takes weighs more than the memory. */
-enum { SMALLEST_MODEL = 8 << 20, SMALLEST_RANGE = 16 << 10 };
+enum { SMALLEST_RANGE = 16 << 10 };
 
 typedef struct range {
     uintptr_t begin, end;
@@ -94,7 +93,7 @@ static bool may_seal(const tg_model *model)
     enum { MOST_SIGNATURES = 4 };
     const tg_module *module = &model->module;
     bool suits = model->context->backend == model->context->cpu && module->path &&
-                 model->loaded_size >= SMALLEST_MODEL && !model->context->allocator.allocate &&
+                 model->loaded_size >= TG_LARGE_MODEL && !model->context->allocator.allocate &&
                  !model->options.keep_weights && !model->options.resizable && model->variable_count == 0 &&
                  module->entry_count <= MOST_SIGNATURES;
     for (size_t i = 0; suits && i < module->entry_count; i++)

@@ -12,15 +12,16 @@ static void one_operator_is_configured_and_run(void **state)
     rig_begin(&self, 1);
     const tg_tensor_info inputs[] = {SHAPED(TG_S32, 2, 2), SHAPED(TG_S32, 2)};
     tg_tensor_info output = {0};
-    assert_ok(tg_op_configure(self.context, tg_add(NULL), inputs, (const void *[]){NULL, (int32_t[]){10, 20}}, 2, &output,
-                              1, &self.model, &error));
+    assert_ok(tg_op_configure(self.context, tg_add(NULL), inputs, (const void *[]){NULL, (int32_t[]){10, 20}}, 2,
+                              &output, 1, &self.model, &error));
     assert_true(tg_same_shape(&output, &inputs[0]));
     size_t count;
     tg_model_inputs(self.model, &count);
     assert_int_equal(count, 1);
     assert_ok(tg_session_create(self.model, &self.session, &error));
     int32_t sums[4];
-    assert_ok(tg_session_run(self.session, &(tg_tensor){.data = (int32_t[]){1, 2, 3, 4}}, &(tg_tensor){.data = sums}, &error));
+    assert_ok(tg_session_run(self.session, &(tg_tensor){.data = (int32_t[]){1, 2, 3, 4}}, &(tg_tensor){.data = sums},
+                             &error));
     assert_memory_equal(sums, ((int32_t[]){11, 22, 13, 24}), sizeof sums);
     assert_ptr_equal(tg_session_output(self.session, 0).data, sums);
     assert_null(tg_session_output(self.session, 1).info);
@@ -47,8 +48,10 @@ static void wrong_tensors_are_refused(void **state)
         {{x, NULL, NULL}, {y, NULL, (int64_t[]){0}}, "overlap"},
     };
     for (size_t i = 0; i < TG_COUNT(cases); i++)
-        assert_refused(tg_session_run(self.session, &cases[i].input, &cases[i].output, &error), TG_INVALID, cases[i].words);
-    assert_refused(tg_session_run(self.session, &(tg_tensor){x, NULL, (int64_t[]){INT64_MIN}}, NULL, &error), TG_UNSUPPORTED, "spans more");
+        assert_refused(tg_session_run(self.session, &cases[i].input, &cases[i].output, &error), TG_INVALID,
+                       cases[i].words);
+    assert_refused(tg_session_run(self.session, &(tg_tensor){x, NULL, (int64_t[]){INT64_MIN}}, NULL, &error),
+                   TG_UNSUPPORTED, "spans more");
     assert_refused(tg_session_run(self.session, NULL, NULL, &error), TG_INVALID, "the inputs are NULL");
     assert_refused(tg_session_select(self.session, 1, &error), TG_INVALID, "no signature 1");
     rig_run(&self, &(tg_tensor){.data = x});
@@ -112,6 +115,25 @@ static void a_thousand_shapes_take_bounded_memory(void **state)
         assert_in_range(self.memory.live_bytes, 0, 2 * CACHE_SIZE);
     }
     assert_int_equal(self.plans, 1000);
+    rig_close(&self);
+}
+
+/* As an encoder takes one row of its table of positions for each token. */
+static void constants_that_follow_from_shapes_do_not_pile_up(void **state)
+{
+    (void)state;
+    enum { CACHE_SIZE = 256 << 10, ROWS = 300 };
+    static float table[ROWS * 16], x[ROWS * 16];
+    tg_graph *graph = new_graph();
+    const tg_value input = add_input(graph, SHAPED(TG_F32, ANY, 16));
+    const tg_value rows = APPLY(graph, tg_slice(NULL), add_constant(graph, SHAPED(TG_F32, ROWS, 16), table),
+                                TG_NO_VALUE, APPLY(graph, tg_shape(NULL), input));
+    OUTPUTS(graph, APPLY(graph, tg_add(NULL), input, APPLY(graph, tg_negate(), rows)));
+    rig self;
+    rig_open(&self, graph, &(tg_model_options){.plan_cache_size = CACHE_SIZE});
+    for (int64_t count = 1; count <= ROWS; count++)
+        rig_run(&self, &(tg_tensor){x, &SHAPED(TG_F32, count, 16), NULL});
+    assert_in_range(self.memory.live_bytes, 0, 3 * CACHE_SIZE);
     rig_close(&self);
 }
 
@@ -209,7 +231,8 @@ static void a_context_checks_its_options(void **state)
     (void)state;
     tg_error error;
     tg_context *context;
-    assert_refused(tg_context_create(&(tg_context_options){.device = "abacus"}, &context, &error), TG_INVALID, "abacus");
+    assert_refused(tg_context_create(&(tg_context_options){.device = "abacus"}, &context, &error), TG_INVALID,
+                   "abacus");
     assert_refused(tg_context_create(&(tg_context_options){.isa = "abacus"}, &context, &error), TG_INVALID, "abacus");
     assert_refused(tg_context_create(&(tg_context_options){.threads = -2}, &context, &error), TG_INVALID, "-2 threads");
     assert_ok(tg_context_create(NULL, &context, &error));
@@ -229,6 +252,7 @@ int main(void)
         cmocka_unit_test(tensors_may_be_strided_or_in_place),
         cmocka_unit_test(each_shape_is_planned_once),
         cmocka_unit_test(a_thousand_shapes_take_bounded_memory),
+        cmocka_unit_test(constants_that_follow_from_shapes_do_not_pile_up),
         cmocka_unit_test(a_resizable_model_takes_other_shapes),
         cmocka_unit_test(an_output_whose_shape_depends_on_data),
         cmocka_unit_test(the_caller_lends_the_arena),

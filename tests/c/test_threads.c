@@ -149,7 +149,7 @@ static void helpers_pause_for_longer_while_cores_keep_being_taken(void **state)
     tg_contention_note(&contention, &(tg_job_report){.start = 1, .end = 1.004, .lost = 0.003, 1, .helpers = 3});
     assert_int_equal(tg_contention_helpers(&contention, 3, 1.004), 3); /* one loss in a second is bearable */
 
-    const double pauses[] = {0.006, 0.012, 0.024, 0.048, 0.096, 0.096};
+    const double pauses[] = {0.012, 0.048, 0.192, 0.192};
     for (size_t i = 0; i < TG_COUNT(pauses); i++) {
         const double end = 2.0 + (double)i;
         tg_contention_note(&contention, &(tg_job_report){end - 0.004, end, .lost = 0.003, 1, .helpers = 3});

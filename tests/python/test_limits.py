@@ -202,3 +202,16 @@ def test_a_large_model_drops_its_raw_weights_and_pickles_from_its_file(tmp_path)
     np.testing.assert_allclose(model.run(x)[0][0], weights.sum(1), rtol=1e-4)
     with pytest.raises(tegula.Error, match="has changed since"):
         pickle.dumps(model)
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_a_large_onnx_file_has_its_weights_at_any_alignment(shift, tmp_path):
+    table = np.arange(1 << 21, dtype=np.float32)
+    name = "w" * (1 + shift)
+    ports = [helper.make_tensor_value_info("i", TensorProto.INT64, [None]), helper.make_tensor_value_info("y", 1, None)]
+    nodes = [helper.make_node("Gather", [name, "i"], ["y"])]
+    graph = helper.make_graph(nodes, "g", ports[:1], ports[1:], [numpy_helper.from_array(table, name)])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], producer_name="p" * 3 * shift)
+    (tmp_path / "large.onnx").write_bytes(model.SerializeToString())
+    indices = np.array([0, 1, 77777, len(table) - 1])
+    np.testing.assert_array_equal(tegula.Model(tmp_path / "large.onnx").run(indices)[0], indices)

@@ -101,6 +101,7 @@ typedef struct tg_onnx_file {
     const char *path; /* NULL for a model in memory */
     tg_region *region;
     int64_t expanded; /* for tg_check_expansion */
+    bool disposable;  /* as in tg_module */
     bool damaged;
 } tg_onnx_file;
 
@@ -126,6 +127,8 @@ tg_type tg_onnx_type(int64_t data_type);
 const char *tg_onnx_type_name(int64_t data_type);
 tg_status tg_onnx_parse_tensor(tg_onnx_file *file, tg_pb_bytes message, const tg_onnx_tensor **tensor,
                                tg_pb_bytes *name, tg_error *error);
+/* Spares a large tensor a copy, by moving it to an aligned place within its message, which is ruined. */
+void tg_onnx_align_in_place(tg_pb_bytes message, tg_onnx_tensor *tensor);
 tg_status tg_onnx_parse_sparse_tensor(tg_onnx_file *file, tg_pb_bytes message, const tg_onnx_tensor **tensor,
                                       tg_pb_bytes *name, tg_error *error);
 /* The tensor that an attribute of a Constant node stands for. */

@@ -55,7 +55,10 @@ static tg_status add_properties(tg_module *module, tg_pb_cursor model, tg_error 
 
 tg_status tg_onnx_read(tg_module *module, tg_error *error)
 {
-    tg_onnx_file file = {.bytes = {module->bytes, module->size}, .path = module->path, .region = module->region};
+    tg_onnx_file file = {.bytes = {module->bytes, module->size},
+                         .disposable = module->disposable,
+                         .path = module->path,
+                         .region = module->region};
     tg_onnx_graph *source;
     TG_TRY(tg_onnx_parse(&file, &source, error));
     TG_TRY(tg_onnx_check(module, source, error));

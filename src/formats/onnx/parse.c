@@ -420,6 +420,9 @@ static tg_status parse_initializers(model_parser *parser, const name_scope *scop
             TG_TRY(tg_onnx_parse_sparse_tensor(parser->file, field.bytes, &tensor, &name, error));
         else
             continue;
+        /* A subgraph may be read again, as part of a function or by a custom operator. */
+        if (parser->file->disposable && scope->graph->depth == 0)
+            tg_onnx_align_in_place(field.bytes, (tg_onnx_tensor *)tensor);
         tg_onnx_value *value;
         TG_TRY(define(parser, scope, name, &value, error));
         value->tensor = tensor;

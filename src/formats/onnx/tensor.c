@@ -195,6 +195,17 @@ tg_status tg_onnx_parse_tensor(tg_onnx_file *file, tg_pb_bytes message, const tg
     return name_failure(read_tensor(file, message, parsed, error), *name, error);
 }
 
+void tg_onnx_align_in_place(tg_pb_bytes message, tg_onnx_tensor *tensor)
+{
+    /* The length in front of this many bytes takes three, which is as far as they have to move. */
+    enum { LEAST_SIZE = 1 << 14, LENGTH_SIZE = 3 };
+    const size_t size = tg_tensor_bytes(&tensor->info);
+    const bool inside = (uintptr_t)tensor->data - (uintptr_t)message.data < message.size;
+    const size_t excess = inside && size >= LEAST_SIZE ? (uintptr_t)tensor->data % tg_type_size(tensor->info.type) : 0;
+    if (excess > 0 && excess <= LENGTH_SIZE)
+        tensor->data = memmove((uint8_t *)tensor->data - excess, tensor->data, size);
+}
+
 /* An entry has either one index into the flattened tensor, or one for each axis. */
 static tg_status locate_entry(const tg_onnx_tensor *indices, int64_t entry, const tg_tensor_info *dense,
                               int64_t *position, tg_error *error)

@@ -109,7 +109,7 @@ static tg_status compile_and_run(const attempt *a, tg_error *error)
 {
     const tg_backend *backend = a->subject->backend;
     tg_region region = {0};
-    tg_cache weights = {.region = &region};
+    tg_cache weights = {.region = &region, .room = INT64_MAX};
     tg_program program = copy_program(a, &region);
     const tg_compile_options options = {.optimize = a->trial->optimize,
                                         .fast_math = a->trial->fast_math,

@@ -103,7 +103,7 @@ void workbench_run(workbench *w, const tg_backend *backend, bool optimize)
     assert_ok(w->builder.status);
     if (!backend)
         assert_ok(tg_cpu_backend("portable", &backend, &error));
-    tg_cache weights = {.region = &w->region};
+    tg_cache weights = {.region = &w->region, .room = INT64_MAX};
     const tg_compile_options options = {.optimize = optimize, .threads = 1, .weights = &weights};
     tg_executable *executable;
     assert_ok(backend->compile(backend, &w->program, &options, &executable, &error));
