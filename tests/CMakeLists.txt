@@ -23,6 +23,18 @@ set_tests_properties(make_locale PROPERTIES FIXTURES_SETUP locale)
 set_property(TEST test_guest PROPERTY FIXTURES_REQUIRED locale)
 set_property(TEST test_guest APPEND PROPERTY ENVIRONMENT LOCPATH=${CMAKE_CURRENT_BINARY_DIR})
 
+# The same program as other CPUs, each with the instruction set that it should get. Sanitizers do not run there.
+set(emulated_x86_64 Nehalem=portable Haswell=avx2)
+set(emulated_aarch64 cortex-a53=neon neoverse-n1=dotprod max=i8mm)
+if(NOT CMAKE_C_FLAGS MATCHES "sanitize" AND NOT TEGULA_CPU_TARGETS)
+  foreach(pair ${emulated_${CMAKE_SYSTEM_PROCESSOR}})
+    string(REPLACE "=" ";" pair ${pair})
+    list(POP_FRONT pair cpu isa)
+    add_test(NAME as_${cpu} COMMAND qemu-${CMAKE_SYSTEM_PROCESSOR} -cpu ${cpu} $<TARGET_FILE:test_same_bytes>)
+    set_property(TEST as_${cpu} PROPERTY ENVIRONMENT EXPECTED_ISA=${isa} TEGULA_ISA=)
+  endforeach()
+endif()
+
 if(TEGULA_EXAMPLES)
   foreach(example "quantized_operator;2 2 3 2 5 2 6 2" "small_network;upright 0.98, level 0.02")
     list(POP_FRONT example name expected)

@@ -46,7 +46,7 @@ static uint64_t load_and_answer(const char *path)
 static void the_callers_rounding_mode_is_ignored_and_restored(void **state)
 {
     (void)state;
-    const shared_path path = shared_file("models/mlperf_ad01_int8.tflite");
+    const shared_path path = shared_file("models/mobilenet_v1_0.25_128_quant.tflite");
     const uint64_t expected = load_and_answer(path.text);
     const int modes[] = {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO, FE_TONEAREST};
     for (size_t i = 0; i < TG_COUNT(modes); i++) {

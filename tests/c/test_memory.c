@@ -79,8 +79,9 @@ static void each_allocation_of_a_graph_may_fail(void **state)
 static void each_allocation_of_a_file_may_fail(void **state)
 {
     (void)state;
-    static const char *const names[] = {"converter/mlp_int8.tflite", "converter/mlp_sparse.tflite",
-                                        "converter/stream.tflite", "faults/03-own-pad-qdq.onnx", "models/mnist.onnx"};
+    static const char *const names[] = {"converter/mlp_int8.tflite",  "converter/mlp_sparse.tflite",
+                                        "converter/stream.tflite",    "converter/dilated2d_float.tflite",
+                                        "faults/03-own-pad-qdq.onnx", "models/mnist.onnx"};
     static float x[1 << 14] = {1, 2, 3};
     const tg_tensor inputs[] = {{.data = x}, {.data = x}};
     for (size_t i = 0; i < TG_COUNT(names); i++)

@@ -44,6 +44,15 @@ static uint64_t convolve_alone(int64_t rows)
     return digest;
 }
 
+/* Likewise for an 8-bit keyword spotter, on a batch of sounds. */
+static uint64_t spot(tg_session *session, int64_t batch)
+{
+    if (tg_session_run(session, &(tg_tensor){image, &SHAPED(TG_S8, batch, 49, 10, 1), NULL}, NULL, NULL) != TG_OK)
+        return 0;
+    const tg_tensor output = tg_session_output(session, 0);
+    return tg_hash(output.data, tg_tensor_bytes(output.info));
+}
+
 static tg_model *model_of(tg_context *context, tg_graph *graph, const tg_model_options *options)
 {
     tg_error error;
@@ -54,8 +63,8 @@ static tg_model *model_of(tg_context *context, tg_graph *graph, const tg_model_o
 }
 
 typedef struct crowd {
-    tg_model *convolving, *finding;
-    uint64_t expected[SHAPES];
+    tg_model *convolving, *finding, *spotting;
+    uint64_t expected[SHAPES], spotted[2];
     atomic_int arrived, right;
 } crowd;
 
@@ -68,24 +77,29 @@ static void *run_every_shape(void *argument)
 {
     crowd *shared = argument;
     const int first = shared->arrived++;
-    tg_session *convolving, *finding;
+    tg_session *convolving, *finding, *spotting;
+    tg_session_create(shared->spotting, &spotting, NULL);
     tg_session_create(shared->convolving, &convolving, NULL);
     tg_session_create(shared->finding, &finding, NULL);
     for (int i = 0; i < SHAPES; i++) {
         const int shape = (first + i) % SHAPES;
         const tg_tensor ones = {(int32_t[SHAPES]){1, 1, 1, 1, 1, 1}, &SHAPED(TG_S32, shape), NULL};
         shared->right += convolve(convolving, rows_of(shape)) == shared->expected[shape] &&
+                         spot(spotting, 1 + shape % 2) == shared->spotted[shape % 2] &&
                          tg_session_run(finding, &ones, NULL, NULL) == TG_OK &&
                          tg_session_output(finding, 0).info->shape[0] == shape;
     }
     tg_session_destroy(convolving);
     tg_session_destroy(finding);
+    tg_session_destroy(spotting);
     return NULL;
 }
 
 static void eight_threads_share_a_model_while_its_plans_come_and_go(void **state)
 {
     (void)state;
+    tg_error error;
+    const shared_path path = shared_file("models/mlperf_kws_int8.tflite");
     rig self;
     rig_begin(&self, 3);
     const tg_model_options forgetful = {.plan_cache_size = 1};
@@ -93,6 +107,11 @@ static void eight_threads_share_a_model_while_its_plans_come_and_go(void **state
                     .finding = model_of(self.context, finding_graph(), &forgetful)};
     for (int shape = 0; shape < SHAPES; shape++)
         shared.expected[shape] = convolve_alone(rows_of(shape));
+    assert_ok(tg_model_load(self.context, path.text, NULL, &shared.spotting, &error));
+    assert_ok(tg_model_load(self.context, path.text, NULL, &self.model, &error));
+    assert_ok(tg_session_create(self.model, &self.session, &error));
+    for (int i = 0; i < 2; i++)
+        assert_int_not_equal(shared.spotted[i] = spot(self.session, 1 + i), 0);
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, run_every_shape, &shared), 0);
@@ -101,6 +120,7 @@ static void eight_threads_share_a_model_while_its_plans_come_and_go(void **state
     assert_int_equal(shared.right, THREADS * SHAPES);
     tg_model_destroy(shared.convolving);
     tg_model_destroy(shared.finding);
+    tg_model_destroy(shared.spotting);
     rig_close(&self);
 }
 

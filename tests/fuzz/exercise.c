@@ -8,12 +8,14 @@ enum { MOST_MEMORY = 32 << 20, MOST_INPUT_BYTES = 1 << 20, MOST_WORK = 1 << 24, 
 
 static ledger book;
 
-tg_context *open_context(void)
+tg_context *open_context(uint64_t seed)
 {
     book = (ledger){.cap = MOST_MEMORY};
     tg_context *context;
     if (tg_context_create(&(tg_context_options){.threads = 1, .allocator = ledger_allocator(&book)}, &context, NULL))
         abort();
+    if (seed % 7 == 0)
+        book.fail_at = book.calls + 1 + (long)((seed >> 8) % (16U << (seed >> 32) % 7));
     return context;
 }
 

@@ -6,8 +6,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* A context with one thread and little memory. */
-tg_context *open_context(void);
+/* A context with one thread and little memory. For some seeds, one of its allocations fails. */
+tg_context *open_context(uint64_t seed);
 /* Aborts if the library has not given all its memory back. */
 void close_context(tg_context *context);
 

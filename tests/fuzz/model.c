@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return -1;
     const uint64_t seed = tg_hash(data, size);
     const tg_model_options options = {.unoptimized = seed % 8 == 0, .resizable = seed % 5 == 0};
-    tg_context *context = open_context();
+    tg_context *context = open_context(seed);
     tg_error error;
     tg_model *model;
     if (tg_model_load_bytes(context, data, size, &options, &model, &error) == TG_OK)

@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     array input;
     if (!parse_npy((bytes){(void *)data, size}, &input, &error))
         return 0;
-    tg_context *context = open_context();
+    tg_context *context = open_context(tg_hash(data, size));
     tg_model *model;
     tg_session *session = NULL;
     if (tg_op_configure(context, tg_transpose(NULL), &input.info, NULL, 1, &UNDESCRIBED, 1, &model, &error) == TG_OK &&

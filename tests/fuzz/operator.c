@@ -148,7 +148,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     tg_op_validate(call, infos, inputs, described, outputs, &error);
 
     /* Configuring can pass where validation cannot, since it sees the constants. */
-    tg_context *context = open_context();
+    tg_context *context = open_context(tg_hash(data, size));
     tg_model *model;
     if (tg_op_configure(context, call, infos, (const void *const *)constants, inputs, infos + inputs, outputs, &model,
                         &error) == TG_OK)
