@@ -14,7 +14,8 @@ LINT_PACKAGES := clang-format clang-tidy
 aarch64_PACKAGES := qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross libcmocka-dev:arm64
 armhf_PACKAGES := qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross libcmocka-dev:armhf
 
-.PHONY: demo build test test-build test-install test-sanitize test-tsan test-aarch64 test-armhf lint format bench clean packages all-packages
+.PHONY: demo build test test-build test-install test-sanitize test-tsan test-aarch64 test-armhf lint lint-python lint-c \
+	format bench clean packages all-packages
 .NOTPARALLEL:
 
 demo: build
@@ -61,12 +62,16 @@ test-aarch64 test-armhf: test-%: packages
 	cmake --build --preset $* -j $(JOBS)
 	ctest --preset $* -j $(JOBS)
 
-lint: test-build
-	$(INSTALL) $(LINT_PACKAGES)
-	@clang-format --dry-run --Werror $(C_FILES)
+lint: lint-python lint-c
+
+lint-python: .venv/installed
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check
 	$(VENV)/mypy
+
+lint-c: test-build
+	$(INSTALL) $(LINT_PACKAGES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/python tools/check_layers.py
 	$(VENV)/python tools/tidy.py build/release
 

@@ -89,7 +89,7 @@ class Model(_native.Runner):
             source, path = path_or_bytes if isinstance(path_or_bytes, bytes) else bytes(memoryview(path_or_bytes)), None
         version = _version(path) if path else ()
         native = _native.load(context, source, path is not None, optimize, fast_math, resizable)
-        options = {"threads": threads, "device": device, "optimize": optimize, "fast_math": fast_math}
+        options: dict[str, Any] = {"threads": threads, "device": device, "optimize": optimize, "fast_math": fast_math}
         options |= {"isa": isa, "resizable": resizable, "timeout": timeout}
         self._start(_Loaded(context, native, options, path, version))
 

@@ -147,7 +147,11 @@ def to_native(info: TensorInfo | None) -> NativeInfo:
     if info.layout not in LAYOUTS:
         raise Error(f"layout {info.layout!r} is neither 'NHWC' nor 'NCHW'")
     head = (_native.TYPE_NAMES.index(info.dtype.name), LAYOUTS.index(info.layout), info.shape)
-    quantization = info.quantization or Quantization(0)
+    quantization = info.quantization
+    if quantization is None:
+        return (*head, 0.0, 0, None, None, 0)
+    if quantization.scale == 0:  # which C would read as no quantization
+        raise Error("scale 0 is not positive")
     if quantization.axis is None:
         return (*head, quantization.scale, quantization.zero_point, None, None, 0)
 

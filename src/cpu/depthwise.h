@@ -64,7 +64,7 @@ typedef void tg_strip_loop(const tg_strip_run *run);
 typedef struct tg_depthwise_loops {
     int32_t vector_bytes;
     int32_t depth;      /* the taps in a term */
-    bool split_pairs; /* whether a vector has the first weights of all its pairs, and then the second ones */
+    bool split_pairs;   /* whether a vector has the first weights of all its pairs, and then the second ones */
     tg_strip_loop *any; /* any window and output type; its terms take the taps in row-major order */
 
     /* For 3x3, 5x5 and 7x7 windows with vertical strides 1 and 2, or NULL. They need an output as wide as the input,

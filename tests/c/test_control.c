@@ -110,7 +110,8 @@ static void a_loop_ends_by_turns_or_condition_and_changes_shapes(void **state)
     rig_close(&self);
 
     rig_open(&self, growing_graph(true), NULL);
-    assert_refused(tg_session_run(self.session, inputs, NULL, &error), TG_INVALID, "(loop): turn 1 has a result of uint8 [2]");
+    assert_refused(tg_session_run(self.session, inputs, NULL, &error), TG_INVALID,
+                   "(loop): turn 1 has a result of uint8 [2]");
     rig_close(&self);
 }
 

@@ -17,16 +17,19 @@ static void building_checks_its_arguments(void **state)
     tg_error error;
     tg_graph *graph = new_graph();
     tg_value value = add_input(graph, SHAPED(TG_F32, 2)), stranger = 7;
-    assert_refused(tg_graph_add(graph, &(tg_node_info){tg_abs(), "a", &stranger, 1, NULL, 0}, &value, &error), TG_INVALID,
-                   "node 0 \"a\" (abs): value 7 is not in the graph");
-    assert_refused(tg_graph_add(graph, &(tg_node_info){tg_abs(), NULL, &value, 1, &SHAPED(TG_F32, -5), 1}, &stranger, &error),
-                   TG_INVALID, "size -5 of axis 0");
+    assert_refused(tg_graph_add(graph, &(tg_node_info){tg_abs(), "a", &stranger, 1, NULL, 0}, &value, &error),
+                   TG_INVALID, "node 0 \"a\" (abs): value 7 is not in the graph");
+    assert_refused(
+        tg_graph_add(graph, &(tg_node_info){tg_abs(), NULL, &value, 1, &SHAPED(TG_F32, -5), 1}, &stranger, &error),
+        TG_INVALID, "size -5 of axis 0");
     assert_refused(tg_graph_output(graph, "y", 1, &error), TG_INVALID, "value 1 is not in the graph");
     assert_refused(tg_graph_constant(graph, &SHAPED(TG_F32, ANY), "", &value, &error), TG_INVALID, "open shape [?]");
     assert_refused(tg_graph_constant(graph, &SHAPED(TG_F32, 1), NULL, &value, &error), TG_INVALID, "has no data");
-    assert_refused(tg_graph_variable(graph, "v", &SHAPED(TG_U8, ANY), "", &value, &error), TG_INVALID, "open description");
-    assert_refused(tg_graph_create(&(tg_allocator){.allocate = ledger_allocator(NULL).allocate}, &(tg_graph *){0}, &error),
-                   TG_INVALID, "both of its functions");
+    assert_refused(tg_graph_variable(graph, "v", &SHAPED(TG_U8, ANY), "", &value, &error), TG_INVALID,
+                   "open description");
+    assert_refused(
+        tg_graph_create(&(tg_allocator){.allocate = ledger_allocator(NULL).allocate}, &(tg_graph *){0}, &error),
+        TG_INVALID, "both of its functions");
     tg_graph_destroy(graph);
 }
 
@@ -38,7 +41,8 @@ static void a_failure_names_its_node(void **state)
     const tg_value x = APPLY(graph, tg_abs(), add_input(graph, SHAPED(TG_F32, 1, 35, 4, 1)));
     const tg_space_to_batch_params params = {.block = {2, 2}};
     tg_value y;
-    assert_ok(tg_graph_add(graph, &(tg_node_info){tg_space_to_batch(&params), "atrous/s2b", &x, 1, NULL, 0}, &y, &error));
+    assert_ok(
+        tg_graph_add(graph, &(tg_node_info){tg_space_to_batch(&params), "atrous/s2b", &x, 1, NULL, 0}, &y, &error));
     OUTPUTS(graph, y);
     rig self;
     rig_begin(&self, 1);
@@ -55,7 +59,8 @@ static void shape_arithmetic_and_dead_nodes_leave_nothing(void **state)
     tg_graph *graph = new_graph();
     const tg_value x = add_input(graph, SHAPED(TG_F32, ANY, ANY));
     APPLY(graph, tg_exp(), x);
-    const tg_value backwards = APPLY(graph, tg_reverse(&(tg_reverse_params){{1, {0}}}), APPLY(graph, tg_shape(NULL), x));
+    const tg_value backwards =
+        APPLY(graph, tg_reverse(&(tg_reverse_params){{1, {0}}}), APPLY(graph, tg_shape(NULL), x));
     const tg_value shape = APPLY(graph, tg_multiply(NULL), backwards, add_scalar(graph, TG_S32, 1));
     OUTPUTS(graph, APPLY(graph, tg_reshape(NULL), APPLY(graph, tg_negate(), x), shape));
     rig self;
@@ -115,7 +120,8 @@ static void derived_weights_are_made_and_packed_once(void **state)
     weights[1] = x[0] = 2;
     tg_graph *graph = new_graph();
     const tg_value turned = APPLY(graph, tg_transpose(NULL), add_constant(graph, SHAPED(TG_F32, SIZE, SIZE), weights));
-    OUTPUTS(graph, APPLY(graph, tg_fully_connected(NULL), add_input(graph, SHAPED(TG_F32, ANY, SIZE)), APPLY(graph, tg_negate(), turned)));
+    OUTPUTS(graph, APPLY(graph, tg_fully_connected(NULL), add_input(graph, SHAPED(TG_F32, ANY, SIZE)),
+                         APPLY(graph, tg_negate(), turned)));
     rig self;
     rig_open(&self, graph, NULL);
     rig_run(&self, &(tg_tensor){x, &SHAPED(TG_F32, 2, SIZE), NULL});

@@ -3,7 +3,8 @@
 tg_graph *affine_graph(int64_t size)
 {
     tg_graph *graph = new_graph();
-    const tg_value doubled = APPLY(graph, tg_multiply(NULL), add_input(graph, SHAPED(TG_F32, size)), add_scalar(graph, TG_F32, 2));
+    const tg_value doubled =
+        APPLY(graph, tg_multiply(NULL), add_input(graph, SHAPED(TG_F32, size)), add_scalar(graph, TG_F32, 2));
     OUTPUTS(graph, APPLY(graph, tg_add(NULL), doubled, add_scalar(graph, TG_F32, 1)));
     return graph;
 }
@@ -18,7 +19,8 @@ tg_graph *convolving_graph(void)
         for (size_t i = 0; i < TG_COUNT(halves); i++)
             halves[i] = tg_float_to_f16((float)((i * 7 + (size_t)layer) % 11) / 16 - 0.3f);
         const tg_value stored = add_constant(graph, SHAPED(TG_F16, 8, 3, 3, 8), halves);
-        const tg_node_info widen = {.op = tg_cast(NULL), .inputs = &stored, .input_count = 1, .outputs = &SHAPED(TG_F32, 8, 3, 3, 8)};
+        const tg_node_info widen = {
+            .op = tg_cast(NULL), .inputs = &stored, .input_count = 1, .outputs = &SHAPED(TG_F32, 8, 3, 3, 8)};
         tg_value weights;
         assert_ok(tg_graph_add(graph, &widen, &weights, &error));
         x = APPLY(graph, tg_conv(&(tg_conv_params){.padding = {1, 1, 1, 1}}), x, weights);
@@ -48,7 +50,8 @@ static tg_graph *counting_part(bool body)
     for (size_t i = 0; i < TG_COUNT(in); i++)
         in[i] = add_input(part, UNDESCRIBED);
     if (body)
-        OUTPUTS(part, APPLY(part, tg_add(NULL), in[0], add_scalar(part, TG_S32, 1)), in[1], APPLY(part, tg_add(NULL), in[2], in[3]), in[3]);
+        OUTPUTS(part, APPLY(part, tg_add(NULL), in[0], add_scalar(part, TG_S32, 1)), in[1],
+                APPLY(part, tg_add(NULL), in[2], in[3]), in[3]);
     else
         OUTPUTS(part, APPLY(part, tg_less(), in[0], in[1]));
     return part;
