@@ -7,7 +7,7 @@ static bool is_long(const tg_map *map)
     for (int32_t i = 0; i < map->count; i++) {
         const tg_map_opcode opcode = map->instructions[i].opcode;
         if ((opcode >= TG_MAP_SQRT && opcode <= TG_MAP_GELU) || (opcode >= TG_MAP_DIVIDE && opcode <= TG_MAP_POWER) ||
-            opcode == TG_MAP_ATAN2)
+            opcode == TG_MAP_ATAN2 || opcode == TG_MAP_HYPOT)
             return true;
     }
     return map->count > 8;

@@ -29,25 +29,24 @@ static int32_t weighted_sum(tg_map_builder *map, int32_t a, float a_weight, int3
         (tg_map_instruction){.opcode = TG_MAP_WEIGHTED_SUM, .type = TG_F32, .a = a, .b = b, .k = {a_weight, b_weight}});
 }
 
-/* gamma * (x < 0 ? alpha * (exp(x * rate) - 1) : x) */
-static int32_t exponential_linear(tg_map_builder *map, int32_t x, float alpha, float gamma, float rate)
+static int32_t exponential_linear(tg_map_builder *map, int32_t x, const tg_elu_params *p)
 {
-    const int32_t exponent = tg_map_scale(map, tg_map_clamp(map, x, (tg_bounds){-INFINITY, 0}), rate);
+    const tg_map_instruction elu = {.opcode = TG_MAP_ELU, .type = TG_F32, .a = x, .k = {p->alpha}};
+    return tg_map_scale(map, tg_map_add(map, elu), p->gamma);
+}
+
+/* x < 0 ? alpha * (exp(x / alpha) - 1) : x, where alpha may be negative. */
+static int32_t continuous_exponential(tg_map_builder *map, int32_t x, float alpha)
+{
+    const int32_t exponent = tg_map_scale(map, tg_map_clamp(map, x, (tg_bounds){-INFINITY, 0}), 1 / alpha);
     const int32_t curve = tg_map_with(map, TG_MAP_SUBTRACT, tg_map_unary(map, TG_MAP_EXP, exponent), 1);
-    return weighted_sum(map, curve, alpha * gamma, positive_part(map, x), gamma);
+    return weighted_sum(map, curve, alpha, positive_part(map, x), 1);
 }
 
 /* x * logistic(gate) */
 static int32_t gated(tg_map_builder *map, int32_t x, int32_t gate)
 {
     return tg_map_binary(map, TG_MAP_MULTIPLY, x, tg_map_unary(map, TG_MAP_LOGISTIC, gate));
-}
-
-/* (1 + tanh(u)) / 2 is logistic(2u), and here u = sqrt(2 / pi) * (x + 0.044715 x^3). */
-static int32_t gelu_by_tanh(tg_map_builder *map, int32_t x)
-{
-    const float linear = 1.5957691216F, cubic = linear * 0.044715F;
-    return gated(map, x, weighted_sum(map, tg_map_raise(map, x, 3), cubic, x, linear));
 }
 
 /* max(x, 0) + log1p(exp(-|x|)), which cannot overflow. */
@@ -75,14 +74,13 @@ static int32_t apply(tg_map_builder *map, const tg_op_call *call, int32_t x)
 {
     const tg_alpha_params *one = call->params;
     const tg_linear_params *line = call->params;
-    const tg_elu_params *elu = call->params;
     const tg_gelu_params *gelu = call->params;
     switch (call->kind) {
     case TG_OP_LEAKY_RELU: return tg_map_with(map, TG_MAP_PRELU, x, one->alpha);
     case TG_OP_THRESHOLDED_RELU: return zero_up_to(map, x, one->alpha, x);
-    case TG_OP_ELU: return exponential_linear(map, x, elu->alpha, elu->gamma, 1);
-    case TG_OP_CELU: return exponential_linear(map, x, one->alpha, 1, 1 / one->alpha);
-    case TG_OP_GELU: return gelu->approximate ? gelu_by_tanh(map, x) : tg_map_unary(map, TG_MAP_GELU, x);
+    case TG_OP_ELU: return exponential_linear(map, x, call->params);
+    case TG_OP_CELU: return continuous_exponential(map, x, one->alpha);
+    case TG_OP_GELU: return tg_map_unary(map, gelu->approximate ? TG_MAP_GELU_BY_TANH : TG_MAP_GELU, x);
     case TG_OP_LOGISTIC: return tg_map_unary(map, TG_MAP_LOGISTIC, x);
     case TG_OP_TANH: return tg_map_unary(map, TG_MAP_TANH, x);
     case TG_OP_SOFTPLUS: return softplus(map, x);

@@ -146,15 +146,9 @@ static void lower_magnitude(tg_builder *builder, const tg_op_call *call, const t
     (void)call;
     const tg_view real = part_of(inputs, 0), imaginary = part_of(inputs, 1);
     tg_map_builder map = {.builder = builder};
-    int32_t x = tg_map_unary(&map, TG_MAP_ABS, tg_map_load(&map, &real, TG_F32));
-    int32_t y = tg_map_unary(&map, TG_MAP_ABS, tg_map_load(&map, &imaginary, TG_F32));
-    const int32_t unit = tg_map_clamp(&map, tg_map_binary(&map, TG_MAP_MAX, x, y), (tg_bounds){0x1p-126F, 0x1p126F});
-    x = tg_map_binary(&map, TG_MAP_DIVIDE, x, unit);
-    y = tg_map_binary(&map, TG_MAP_DIVIDE, y, unit);
-    const int32_t squares = tg_map_ternary(&map, TG_MAP_FMA, x, x, tg_map_binary(&map, TG_MAP_MULTIPLY, y, y));
+    const int32_t x = tg_map_load(&map, &real, TG_F32), y = tg_map_load(&map, &imaginary, TG_F32);
     *outputs = tg_map_output(&map, &outputs->info);
-    tg_map_store(&map, tg_map_binary(&map, TG_MAP_MULTIPLY, tg_map_unary(&map, TG_MAP_SQRT, squares), unit),
-                 TG_UNBOUNDED, outputs);
+    tg_map_store(&map, tg_map_binary(&map, TG_MAP_HYPOT, x, y), TG_UNBOUNDED, outputs);
 }
 
 static tg_status describe_as_complex(const tg_op_call *call, tg_tensor_info *outputs, tg_error *error)

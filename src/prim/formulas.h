@@ -160,6 +160,18 @@ TG_FORMULA lane_float lane_logistic(lane_float x)
     return lane_divide(lane_select(x < 0.0F, e, lane_splat(1.0F)), e + 1.0F);
 }
 
+TG_FORMULA lane_float lane_elu(lane_float x, float alpha)
+{
+    return lane_select(x < 0.0F, lane_exp_less_one(lane_at_least(x, -88.0F)) * alpha, x);
+}
+
+/* (1 + tanh(u)) / 2 is logistic(2u), and here u = sqrt(2 / pi) * (x + 0.044715 x^3). Errors count as for lane_gelu. */
+TG_FORMULA lane_float lane_gelu_by_tanh(lane_float x)
+{
+    x = lane_at_least(x, -12.0F);
+    return x * lane_logistic(x * lane_horner(lane_splat(0.0713548163F), x * x, 1.59576912F));
+}
+
 TG_FORMULA lane_float lane_erf(lane_float x)
 {
     /* p is 1 + log(erfc(a)) / a. */
@@ -379,6 +391,17 @@ TG_FORMULA lane_float lane_atan2(lane_float y, lane_float x)
     angle = lane_select(steep, TG_HALF_PI - angle, angle);
     angle = lane_select((lane_int)lane_bits(x) < 0, 2.0F * TG_HALF_PI - angle, angle);
     return lane_with_sign_of(angle, y);
+}
+
+/* Scaling by a power of two keeps the squares in range. */
+TG_FORMULA lane_float lane_hypot(lane_float x, lane_float y)
+{
+    const lane_float a = lane_magnitude(x), b = lane_magnitude(y), sum = a + b;
+    const lane_float scale = lane_select(sum > 0x1p40F, lane_splat(0x1p-70F),
+                                         lane_select(sum < 0x1p-40F, lane_splat(0x1p90F), lane_splat(1.0F)));
+    const lane_float root = lane_sqrt(lane_fma(a * scale, a * scale, b * scale * (b * scale)));
+    return lane_select((a == INFINITY) | (b == INFINITY), lane_splat(INFINITY),
+                       root * lane_from_bits(0x7f000000U - lane_bits(scale)));
 }
 
 /* Normalizing a quantized row. Its sums are integers, so a back end may take them in any order. With x the centred

@@ -37,6 +37,8 @@ typedef enum tg_map_opcode {
     TG_MAP_TANH,
     TG_MAP_ERF,
     TG_MAP_LOGISTIC,
+    TG_MAP_ELU, /* a < 0 ? k[0] * (exp(a) - 1) : a */
+    TG_MAP_GELU_BY_TANH,
     TG_MAP_GELU,         /* by erf */
     TG_MAP_HARD_SIGMOID, /* fma(a, k[0], k[1]) clamped to 0 and 1 */
     TG_MAP_HARD_SWISH,   /* a * hard_sigmoid(a) with 1/6 and 1/2 */
@@ -57,6 +59,7 @@ typedef enum tg_map_opcode {
     TG_MAP_WEIGHTED_SUM, /* fma(a, k[0], b * k[1]) */
     TG_MAP_PRELU,        /* a < 0 ? a * b : a */
     TG_MAP_ATAN2,
+    TG_MAP_HYPOT,
 
     /* Of a and b, in an integer type. */
     TG_MAP_AND,

@@ -3,7 +3,7 @@
 
 #include "support/trial.h"
 
-enum { COUNT = 12000, ULPS = 4 };
+enum { COUNT = 12000, ULPS = 4, ELU_ALPHA = 2 };
 
 static const float specials[] = {0,     -0.0F,  1,       -1,       2,     -2,     3,        -3,        0.5F, -0.5F,
                                  1e30F, -1e30F, FLT_MAX, -FLT_MAX, 88.7F, -87.0F, INFINITY, -INFINITY, NAN};
@@ -16,6 +16,16 @@ static double logistic(double x)
 static double gelu(double x)
 {
     return x == -INFINITY ? 0 : x * erfc(-x / sqrt(2)) / 2;
+}
+
+static double elu(double x)
+{
+    return x < 0 ? ELU_ALPHA * expm1(x) : x;
+}
+
+static double gelu_by_tanh(double x)
+{
+    return x == -INFINITY ? 0 : x * logistic(2 * sqrt(2 / M_PI) * (x + 0.044715 * x * x * x));
 }
 
 /* Any float that is far from subnormal, a small one, or one next to a multiple of a right angle. */
@@ -40,7 +50,7 @@ static void add_function(trial *t, tg_map_opcode opcode, int64_t count, tg_view 
 {
     const tg_map_instruction program[] = {{.opcode = TG_MAP_LOAD, .type = TG_F32, .a = 0},
                                           {.opcode = TG_MAP_LOAD, .type = TG_F32, .a = 1},
-                                          {.opcode = opcode, .type = TG_F32, .a = 0, .b = 1}};
+                                          {.opcode = opcode, .type = TG_F32, .a = 0, .b = 1, .k = {ELU_ALPHA}}};
     for (int i = 0; i < 3; i++)
         views[i] =
             trial_tensor(t, i < 2 ? TG_BUFFER_INPUT : TG_BUFFER_OUTPUT, trial_info(t, TG_F32, SHAPE(count)), DENSE);
@@ -62,25 +72,25 @@ static void test_functions_of_one_argument(void **state)
         tg_map_opcode opcode;
         uint32_t checksum;
     } functions[] = {
-        {exp, TG_MAP_EXP, 0x2538b741},           {log, TG_MAP_LOG, 0xf11f1c3c},   {sin, TG_MAP_SIN, 0xb358f431},
-        {cos, TG_MAP_COS, 0xf30477ca},           {tanh, TG_MAP_TANH, 0x2fcd7ec9}, {erf, TG_MAP_ERF, 0x4d98f2b},
+        {exp, TG_MAP_EXP, 0x2538b741},           {log, TG_MAP_LOG, 0xf11f1c3c},
+        {sin, TG_MAP_SIN, 0xb358f431},           {cos, TG_MAP_COS, 0xf30477ca},
+        {tanh, TG_MAP_TANH, 0x2fcd7ec9},         {erf, TG_MAP_ERF, 0x4d98f2b},
         {logistic, TG_MAP_LOGISTIC, 0x8563c9a7}, {gelu, TG_MAP_GELU, 0xa4a3700e},
+        {elu, TG_MAP_ELU, 0x3e42ba28},           {gelu_by_tanh, TG_MAP_GELU_BY_TANH, 0x71f5e244},
     };
     for (size_t f = 0; f < TG_COUNT(functions); f++) {
         uint32_t checksum = 0;
         trial *t = trial_begin(f);
         t->checksum = &checksum;
+        const bool is_gelu = functions[f].opcode == TG_MAP_GELU || functions[f].opcode == TG_MAP_GELU_BY_TANH;
         tg_view views[3];
         add_function(t, functions[f].opcode, COUNT, views);
         for (size_t i = 0; i < COUNT; i++) {
             float x = i < TG_COUNT(specials) ? specials[i] : any_argument(&t->random);
-            x = nears_underflow(functions[f].exact(x)) || (functions[f].opcode == TG_MAP_GELU && x < -10 && x > -12)
-                    ? 0
-                    : x;
+            x = nears_underflow(functions[f].exact(x)) || (is_gelu && x < -10 && x > -12) ? 0 : x;
             const double y = functions[f].exact(x);
             trial_set(t, &views[0], (int64_t)i, x);
-            trial_expect(t, &views[2], (int64_t)i, y,
-                         tolerance_at(functions[f].opcode == TG_MAP_GELU && x < 0 && x > -12 ? x : y));
+            trial_expect(t, &views[2], (int64_t)i, y, tolerance_at(is_gelu && x < 0 && x > -12 ? x : y));
         }
         trial_finish(t);
         assert_int_equal(checksum, functions[f].checksum);
@@ -91,7 +101,7 @@ static void check_two_arguments(tg_map_opcode opcode, double (*exact)(double, do
 {
     const size_t special_count = TG_COUNT(specials);
     uint32_t checksum = 0;
-    trial *t = trial_begin(opcode);
+    trial *t = trial_begin(1);
     t->checksum = &checksum;
     tg_view views[3];
     add_function(t, opcode, COUNT, views);
@@ -112,13 +122,19 @@ static void check_two_arguments(tg_map_opcode opcode, double (*exact)(double, do
 static void test_power(void **state)
 {
     (void)state;
-    check_two_arguments(TG_MAP_POWER, pow, 0xfce15065);
+    check_two_arguments(TG_MAP_POWER, pow, 0x9d672b05);
 }
 
 static void test_atan2(void **state)
 {
     (void)state;
-    check_two_arguments(TG_MAP_ATAN2, atan2, 0x88438289);
+    check_two_arguments(TG_MAP_ATAN2, atan2, 0x5928afb4);
+}
+
+static void test_hypot(void **state)
+{
+    (void)state;
+    check_two_arguments(TG_MAP_HYPOT, hypot, 0xbd3cfb4d);
 }
 
 /* A cast to an integer may follow, and would make 8 of 8.999999. */
@@ -147,6 +163,7 @@ int main(void)
         cmocka_unit_test(test_functions_of_one_argument),
         cmocka_unit_test(test_power),
         cmocka_unit_test(test_atan2),
+        cmocka_unit_test(test_hypot),
         cmocka_unit_test(test_whole_powers_are_exact),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

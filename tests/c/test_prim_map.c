@@ -80,7 +80,7 @@ static bool is_comparison(tg_map_opcode opcode)
 /* Whether an opcode takes arguments of a type, and has an exact result. */
 static bool is_exact_on(tg_map_opcode opcode, tg_type type)
 {
-    if ((opcode >= TG_MAP_EXP && opcode <= TG_MAP_GELU) || opcode == TG_MAP_ATAN2)
+    if ((opcode >= TG_MAP_EXP && opcode <= TG_MAP_GELU) || opcode == TG_MAP_ATAN2 || opcode == TG_MAP_HYPOT)
         return false;
     if (opcode == TG_MAP_POWER || (opcode >= TG_MAP_AND && opcode <= TG_MAP_SHIFT_RIGHT))
         return type != TG_F32;

@@ -59,6 +59,8 @@ LOOP(cos_floats,       lane_cos(F(a)))
 FAST(tanh_floats,      lane_tanh(F(a)))
 LOOP(erf_floats,       lane_erf(F(a)))
 FAST(logistic,         lane_logistic(F(a)))
+FAST(elu,              lane_elu(F(a), k0))
+FAST(gelu_by_tanh,     lane_gelu_by_tanh(F(a)))
 FAST(gelu,             lane_gelu(F(a)))
 FAST(hard_sigmoid,     lane_hard_sigmoid(F(a), k0, k1))
 FAST(hard_swish,       lane_hard_swish(F(a)))
@@ -73,6 +75,7 @@ LOOP(max_floats,       lane_maximum(F(a), F(b)))
 FAST(weighted_sum,     vf_fma(F(a), vf_splat(k0), F(b) * k1))
 FAST(prelu,            vf_select(F(a) < 0.0F, F(a) * F(b), F(a)))
 LOOP(atan2_floats,     lane_atan2(F(a), F(b)))
+LOOP(hypot_floats,     lane_hypot(F(a), F(b)))
 LOOP(equal_floats,     (F(a) == F(b)) & 1)
 LOOP(unequal_floats,   (F(a) != F(b)) & 1)
 LOOP(less_floats,      (F(a) < F(b)) & 1)
@@ -199,6 +202,8 @@ tg_map_function *TG_PER_UNIT(tg_map_function_for)(int32_t opcode, tg_type type)
         [TG_MAP_TANH] = {tanh_floats},
         [TG_MAP_ERF] = {erf_floats},
         [TG_MAP_LOGISTIC] = {logistic},
+        [TG_MAP_ELU] = {elu},
+        [TG_MAP_GELU_BY_TANH] = {gelu_by_tanh},
         [TG_MAP_GELU] = {gelu},
         [TG_MAP_HARD_SIGMOID] = {hard_sigmoid},
         [TG_MAP_HARD_SWISH] = {hard_swish},
@@ -213,6 +218,7 @@ tg_map_function *TG_PER_UNIT(tg_map_function_for)(int32_t opcode, tg_type type)
         [TG_MAP_WEIGHTED_SUM] = {weighted_sum},
         [TG_MAP_PRELU] = {prelu},
         [TG_MAP_ATAN2] = {atan2_floats},
+        [TG_MAP_HYPOT] = {hypot_floats},
         [TG_MAP_AND] = {NULL, and_words},
         [TG_MAP_OR] = {NULL, or_words},
         [TG_MAP_XOR] = {NULL, xor_words},
