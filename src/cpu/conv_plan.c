@@ -187,7 +187,8 @@ static tg_status pack_constants(const tg_cpu_request *request, tg_conv_plan *pla
 {
     const tg_panels *panels = &plan->panels;
     const int64_t lanes = tg_panels_lanes(panels), size = tg_panels_size(panels, lanes);
-    const int64_t format[] = {(intptr_t)panels->engine, panels->groups, panels->width, panels->segment_taps};
+    const int64_t format[] = {(intptr_t)panels->engine, panels->groups, panels->width, panels->segment_taps,
+                              panels->halves};
     TG_ALLOCATED(size <= TG_MAX_TENSOR_BYTES);
     bool fresh;
     char *packed =
@@ -199,7 +200,7 @@ static tg_status pack_constants(const tg_cpu_request *request, tg_conv_plan *pla
         tg_pack_panel(panels, &panel, weights, packed + tg_panels_size(panels, panel.lane), sums + panel.lane);
     }
     plan->packed = packed;
-    plan->cold = size > knob("TG_COLD", 2 * SMALL_BLOCK);
+    plan->cold = size > knob("TG_COLD", 4 * SMALL_BLOCK);
     plan->sums = sums;
     return TG_OK;
 }
@@ -271,6 +272,10 @@ tg_status tg_plan_conv(const tg_gemm_engine *engine, const tg_cpu_request *reque
         choose_blocks(plan, &conv, engine);
     }
     TG_TRY(plan_reads(request->program->region, plan, &conv, engine, error));
+    if (!side && tg_program_constant(request->program, &step->operands[TG_CONV_WEIGHTS]))
+        tg_consider_folding(&plan->panels, plan->panels.segments, plan->panels.segment_words);
+    else if (side && plan->panels.words % 18 == 0)
+        tg_consider_folding(&plan->panels, 1, plan->panels.words / 9); /* Winograd's method takes one tap at a time */
     TG_TRY(plan_channels(request, plan, &conv, error));
 
     const tg_panels *panels = &plan->panels;

@@ -51,6 +51,7 @@ static void multiply_block(const pass *job, tg_span rows, tg_span columns)
         task.panel = packed;
         task.vectors = panel.vectors;
         task.channels = panel.channels;
+        task.halves = panel.halves;
         task.starts = starts;
         task.multipliers = plan->multipliers ? plan->multipliers + panel.lane : NULL;
         for (int64_t run = 0; run < runs; run++) {

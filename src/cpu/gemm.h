@@ -6,6 +6,10 @@
  *
  *     panel[word][vector][lane]
  *
+ * A narrow panel would leave lanes or registers idle, so it may be *folded*: each two rows become one that has
+ * half a vector's channels in each vector, with both words of a channel side by side. A tile then spreads two words at
+ * a time, and adds neighbouring lanes at the end.
+ *
  * A pixel's words are one or more *segments*, such as the rows of a window. They are read in place, through tables of
  * offsets. An *engine* is the vector code for one kind of word; everything else is compiled once. */
 #ifndef TG_CPU_GEMM_H
@@ -31,6 +35,7 @@ typedef struct tg_gemm_task {
     const char *panel;
     bool cold;                 /* whether the panel that follows it is worth fetching ahead */
     int32_t vectors, channels; /* the last vector need not be full */
+    int32_t halves;            /* the vectors in use in a row of a folded panel; otherwise 0 */
     const void *starts;        /* what each lane's sum starts from, a float or an int32 */
     const float *multipliers;  /* of integer sums, for each lane */
     const int32_t *terms;      /* added to each pixel's integer sums; may be NULL */
@@ -69,7 +74,8 @@ typedef struct tg_gemm_engine {
     int32_t depth; /* the values in a word */
     int32_t lanes;
     int32_t panel_vectors, most_vectors; /* the width of a panel, and the most for the last one */
-    int32_t tile_pixels;                 /* at the first of those widths */
+    int32_t most_halves;                 /* in a folded panel; 0 if there are none */
+    int32_t tile_pixels;                 /* at the usual width */
     int32_t word_grain;                  /* a segment has a multiple of this many words */
     double cycles;                       /* for a word of one pixel and one vector */
 

@@ -9,7 +9,7 @@ typedef struct tg_cpu_output {
 
     /* Of F32. */
     tg_bounds bounds;
-    bool hard_swish;
+    bool has_min, has_max, hard_swish;
 
     /* Of 8 bits. Bytes are made unsigned, and then `flip` turns them into signed ones. */
     int16_t zero_point;
@@ -20,7 +20,11 @@ typedef struct tg_cpu_output {
 static inline tg_cpu_output tg_cpu_output_of(const tg_step *step)
 {
     const tg_tensor_info *info = &tg_step_output(step)->info;
-    tg_cpu_output output = {.type = info->type, .bounds = step->bounds, .hard_swish = step->conv.hard_swish};
+    tg_cpu_output output = {.type = info->type,
+                            .bounds = step->bounds,
+                            .has_min = step->bounds.min != -INFINITY,
+                            .has_max = step->bounds.max != INFINITY,
+                            .hard_swish = step->conv.hard_swish};
     if (tg_type_is_byte(info->type)) {
         const tg_bounds bounds = tg_bounds_then(step->bounds, tg_centred_range(info));
         output.flip = info->type == TG_S8 ? 0x80 : 0;

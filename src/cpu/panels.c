@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cpu/knob.h"
 #include "cpu/weights.h"
 
 tg_panels tg_panels_of(const tg_gemm_engine *engine, const tg_view *weights, int64_t groups, int32_t segment_taps,
@@ -27,6 +28,36 @@ tg_panels tg_panels_of(const tg_gemm_engine *engine, const tg_view *weights, int
             panels.vectors = panels.count * TG_THIN_PANEL;
     }
     return panels;
+}
+
+void tg_consider_folding(tg_panels *panels, int64_t segments, int64_t words)
+{
+    const tg_gemm_engine *engine = panels->engine;
+    const tg_panel last = tg_panel_at(panels, 0, panels->count - 1);
+    const int64_t halves = tg_divide_up(last.channels, engine->lanes / 2);
+    if (halves > engine->most_halves || halves == 4 || last.vectors != tg_divide_up(halves, 2) || words < 2)
+        return;
+    /* In vector operations for each pixel. A tile that is one vector wide waits for its loads. */
+    const double narrow = knob("TG_NARROW", engine->lanes > 8 ? 1.15 : 1.35);
+    const double plain = (double)(segments * words) * (last.vectors > 1 ? last.vectors : narrow);
+    const double folded = (double)(segments * (words / 2)) * (halves > 1 ? (double)halves : narrow) +
+                          (double)(last.vectors * (segments * (words % 2) + knob("TG_UNFOLD", 4)));
+    panels->halves = folded < plain ? (int32_t)halves : 0;
+}
+
+static void fold(const tg_panels *panels, const tg_panel *panel, uint32_t *rows)
+{
+    const int64_t width = (int64_t)panel->vectors * panels->engine->lanes;
+    for (int64_t segment = 0; segment < panels->segments; segment++) {
+        for (int64_t word = 0; word + 1 < panels->segment_words; word += 2) {
+            uint32_t two[2 * TG_WIDEST_PANEL], *row = rows + (segment * panels->segment_words + word) * width;
+            memcpy(two, row, 2 * (size_t)width * sizeof *row);
+            for (int64_t i = 0; i < width; i++) {
+                row[2 * i] = two[i];
+                row[2 * i + 1] = two[width + i];
+            }
+        }
+    }
 }
 
 static bool is_integer(const tg_panels *panels)
@@ -124,6 +155,8 @@ void tg_pack_panel(const tg_panels *panels, const tg_panel *panel, const char *d
                                       .to = to + first * TG_WORD_SIZE,
                                       .to_stride = panel->vectors * lanes * TG_WORD_SIZE});
     }
+    if (panel->halves)
+        fold(panels, panel, (uint32_t *)to);
 }
 
 void tg_start_panel(const tg_panels *panels, const tg_panel *panel, const tg_view *bias, const void *bias_data,

@@ -12,6 +12,7 @@ typedef struct tg_panels {
     int64_t groups, channels; /* the second counts one group's outputs */
     int64_t vectors, count;   /* in one group, and the panels that they make */
     int32_t width;            /* in vectors, of all panels but a group's last */
+    int32_t halves;           /* of a group's last panel, if that is folded */
     int32_t segment_taps;     /* the width of the window, or 1 */
     int64_t segments, values; /* the second in each segment */
     int64_t segment_words, words;
@@ -20,14 +21,17 @@ typedef struct tg_panels {
 /* One of all the groups' panels. */
 typedef struct tg_panel {
     int64_t group;
-    int64_t channel;           /* its first, in the output */
-    int64_t lane;              /* its first, in arrays that have every lane of every panel */
-    int32_t vectors, channels; /* counts */
+    int64_t channel;                   /* its first, in the output */
+    int64_t lane;                      /* its first, in arrays that have every lane of every panel */
+    int32_t vectors, channels, halves; /* counts */
 } tg_panel;
 
 /* `thin` is for a single pixel. */
 tg_panels tg_panels_of(const tg_gemm_engine *engine, const tg_view *weights, int64_t groups, int32_t segment_taps,
                        bool thin);
+
+/* Folds each group's last panel if that is faster. Its tiles will multiply `segments` of `words` each. */
+void tg_consider_folding(tg_panels *panels, int64_t segments, int64_t words);
 
 static inline tg_panel tg_panel_at(const tg_panels *panels, int64_t group, int64_t index)
 {
@@ -37,6 +41,7 @@ static inline tg_panel tg_panel_at(const tg_panels *panels, int64_t group, int64
                       .channel = group * panels->channels + first * lanes,
                       .lane = (group * panels->vectors + first) * lanes,
                       .vectors = (int32_t)vectors,
+                      .halves = index + 1 < panels->count ? 0 : panels->halves,
                       .channels = (int32_t)tg_min(vectors * lanes, panels->channels - first * lanes)};
 }
 

@@ -23,6 +23,7 @@ typedef struct winograd_plan {
     int64_t channels;
     ptrdiff_t tile_size; /* of one tile's transformed input, at one position */
     tg_positions weights;
+    bool cold;
     const char *padding; /* a pixel of it */
     ptrdiff_t patch_offsets[TG_MOST_POSITIONS], tile_offsets[MOST_BLOCK_TILES];
 
@@ -81,6 +82,7 @@ static void multiply_positions(const winograd_plan *plan, const tg_cpu_call *cal
                          .pixels = tiles,
                          .segments = 1,
                          .segment_size = plan->tile_size,
+                         .cold = plan->cold,
                          .starts = zeros,
                          .format = &plain};
     for (int32_t position = 0; position < plan->positions; position++) {
@@ -89,6 +91,7 @@ static void multiply_positions(const winograd_plan *plan, const tg_cpu_call *cal
             const tg_panel panel = tg_panel_at(panels, 0, part);
             task.panel = plan->weights.data + position * plan->weights.stride + panel.lane * plan->tile_size;
             task.vectors = panel.vectors;
+            task.halves = panel.halves;
             task.channels = panel.vectors * panels->engine->lanes;
             task.output =
                 (char *)call->scratch + plan->sums_at + position * plan->sums_stride + sums_offset(plan, &panel);
@@ -249,7 +252,7 @@ static ptrdiff_t spread(int64_t size)
 static tg_status transform_weights(const tg_cpu_request *request, winograd_plan *plan, tg_error *error)
 {
     const tg_panels *panels = &plan->direct->panels;
-    const int64_t format[] = {(intptr_t)panels->engine->winograd, plan->side};
+    const int64_t format[] = {(intptr_t)panels->engine->winograd, plan->side, panels->halves};
     bool fresh;
     plan->weights.stride = spread(tg_panels_lanes(panels) * plan->tile_size);
     TG_ALLOCATED(plan->weights.stride <= TG_MAX_TENSOR_BYTES / plan->positions);
@@ -298,6 +301,7 @@ tg_status tg_plan_winograd(const tg_gemm_engine *engine, const tg_cpu_request *r
                             .tile_size = (ptrdiff_t)(input->shape[3] / engine->depth * TG_WORD_SIZE),
                             .padding = padding};
     TG_TRY(transform_weights(request, plan, error));
+    plan->cold = plan->positions * plan->weights.stride > knob("TG_WCOLD", 2 * BLOCK_SIZE);
     plan->block_tiles = choose_block(plan, input->shape[0] * plan->tiles_down * plan->tiles_across);
     for (int32_t i = 0; i < plan->positions; i++)
         plan->patch_offsets[i] = i / (side + 2) * direct->input.row + i % (side + 2) * direct->input.pixel;

@@ -74,7 +74,7 @@ static void finish_any_bytes(const tg_gemm_task *task, const vi *sums, int64_t f
 TG_INLINE void finish_tiles(const tg_gemm_task *task, const vi *sums, int64_t first, int64_t count, int vectors)
 {
     const tg_cpu_output format = *task->format;
-    vf multipliers[4];
+    vf multipliers[4]; /* no store can change these copies */
     TG_UNROLL
     for (int i = 0; i < vectors; i++)
         multipliers[i] = vf_load(task->multipliers + i * TG_LANES);
@@ -86,10 +86,10 @@ TG_INLINE void finish_tiles(const tg_gemm_task *task, const vi *sums, int64_t fi
     const int pixels = 4 / vectors;
     if (is_plain(&format)) {
         TG_FOR_STEPS(i, count, pixels)
-        store_bytes(&own, (tile){i, pixels, vectors}, sums + i * vectors, true);
+        store_bytes(&own, (tile){i, pixels, vectors, 0}, sums + i * vectors, true);
     } else {
         TG_FOR_STEPS(i, count, pixels)
-        store_bytes(&own, (tile){i, pixels, vectors}, sums + i * vectors, false);
+        store_bytes(&own, (tile){i, pixels, vectors, 0}, sums + i * vectors, false);
     }
 }
 

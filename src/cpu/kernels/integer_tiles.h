@@ -6,20 +6,30 @@
 
 typedef vi vsum;
 
+#define ADD_NEIGHBOURS vi_add_neighbours
 #define FINISH_SUMS TG_PER_UNIT(tg_finish_integer_sums)
 
 #include "cpu/kernels/tiles.h"
 
-TG_INLINE void start_tile(const tg_gemm_task *task, tile shape, vsum *sums)
+TG_INLINE void add_starts(const tg_gemm_task *task, tile shape, vsum *sums)
 {
-    FOR_EACH_SUM (shape, pixel, vector)
-        sums[pixel * shape.vectors + vector] = vi_load((const int32_t *)task->starts + vector * TG_LANES);
+    FOR_EACH_SUM (shape, pixel, vector) {
+        vsum *sum = &sums[pixel * shape.vectors + vector];
+        *sum = (vi)((vu)*sum + (vu)vi_load((const int32_t *)task->starts + vector * TG_LANES));
+    }
     if (TILE_TERMS && task->terms) {
         FOR_EACH_SUM (shape, pixel, vector) {
             vsum *sum = &sums[pixel * shape.vectors + vector];
             *sum = (vi)((vu)*sum + (uint32_t)task->terms[shape.first + pixel]);
         }
     }
+}
+
+TG_INLINE void start_tile(const tg_gemm_task *task, tile shape, vsum *sums)
+{
+    FOR_EACH_SUM (shape, pixel, vector)
+        sums[pixel * shape.vectors + vector] = (vi){0};
+    add_starts(task, shape, sums);
 }
 
 TG_INLINE void store_tile(const tg_gemm_task *task, tile shape, vsum *sums)

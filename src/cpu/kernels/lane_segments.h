@@ -39,8 +39,9 @@ TG_INLINE const char *multiply_words(tile shape, vsum *sums, const char *const *
 }
 
 TG_INLINE const char *multiply_segment(tile shape, vsum *sums, const char *const *from, ptrdiff_t at, ptrdiff_t end,
-                                       const char *panel)
+                                       const char *panel, tile_fetcher *fetcher)
 {
+    (void)fetcher;
     for (; at <= end - TG_VECTOR_BYTES; at += TG_VECTOR_BYTES)
         panel = multiply_words(shape, sums, from, at, TG_LANES, panel);
     for (; at < end; at += TG_WORD_SIZE)

@@ -69,8 +69,9 @@ TG_INLINE const char *multiply_words(tile shape, vsum *sums, const char *const *
 }
 
 TG_INLINE const char *multiply_segment(tile shape, vsum *sums, const char *const *from, ptrdiff_t at, ptrdiff_t end,
-                                       const char *panel)
+                                       const char *panel, tile_fetcher *fetcher)
 {
+    (void)fetcher;
     for (; at < end - TG_WORD_SIZE; at += 2 * TG_WORD_SIZE)
         panel = multiply_words(shape, sums, from, at, 2, panel);
     return at < end ? multiply_words(shape, sums, from, at, 1, panel) : panel;

@@ -197,4 +197,17 @@ TG_INLINE vh vh_load_u8(const void *from)
     return (vh)_mm256_cvtepu8_epi16(_mm_loadu_si128(from));
 }
 
+#define TG_FOLDED_PANELS
+
+TG_INLINE vf vf_add_neighbours(vf a, vf b)
+{
+    return (vf)_mm256_permute4x64_pd((__m256d)(_mm256_shuffle_ps(a, b, 0x88) + _mm256_shuffle_ps(a, b, 0xdd)), 0xd8);
+}
+
+TG_INLINE vi vi_add_neighbours(vi a, vi b)
+{
+    const vu sums = (vu)_mm256_shuffle_ps((vf)a, (vf)b, 0x88) + (vu)_mm256_shuffle_ps((vf)a, (vf)b, 0xdd);
+    return (vi)_mm256_permute4x64_epi64((__m256i)sums, 0xd8);
+}
+
 #endif

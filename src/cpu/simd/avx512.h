@@ -277,4 +277,21 @@ TG_INLINE void vb_store_piece(void *to, vb value, int index, int size, int64_t c
         _mm512_mask_storeu_epi8(to, mask, whole);
 }
 
+#define TG_FOLDED_PANELS
+
+TG_INLINE vi vi_alternate_lanes(vi a, vi b, int first)
+{
+    return vi_permute2(a, b, (vi){0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30} + first);
+}
+
+TG_INLINE vf vf_add_neighbours(vf a, vf b)
+{
+    return (vf)vi_alternate_lanes((vi)a, (vi)b, 0) + (vf)vi_alternate_lanes((vi)a, (vi)b, 1);
+}
+
+TG_INLINE vi vi_add_neighbours(vi a, vi b)
+{
+    return (vi)((vu)vi_alternate_lanes(a, b, 0) + (vu)vi_alternate_lanes(a, b, 1));
+}
+
 #endif

@@ -26,6 +26,7 @@
  *   vb_order                          turns what vb_pack makes of four plain vectors into their plain order
  *   vi_permute2(a, b, index)          picks lanes from two vectors
  *   vb_store_piece                    one of the pieces of `size` bytes; if TG_MASKED_LOADS, only `count` bytes of it
+ *   vf_add_neighbours(a, b), vi_...   the sums of each two lanes of a, then of b; only if TG_FOLDED_PANELS
  *   vh_load_u8                        half a vector of bytes, widened
  *   vi_dot_pairs(sums, a, b)          adds to each lane the products of its two pairs of int16; the sum wraps
  *
