@@ -60,11 +60,21 @@ typedef struct tg_strip_run {
 
 typedef void tg_strip_loop(const tg_strip_run *run);
 
+/* The channels of a strip of bytes, lane by lane. */
+typedef struct tg_strip_source {
+    const uint8_t *weights;
+    uint8_t flip;  /* makes them unsigned */
+    bool adjacent; /* whether the offsets count up by one */
+    int64_t offsets[TG_WIDEST_VECTOR];
+    uint8_t zero_points[TG_WIDEST_VECTOR]; /* of the unsigned weights */
+    int32_t biases[TG_WIDEST_VECTOR];
+    float multipliers[TG_WIDEST_VECTOR];
+} tg_strip_source;
+
 /* One target's loops for floats or for bytes. */
 typedef struct tg_depthwise_loops {
     int32_t vector_bytes;
     int32_t depth;      /* the taps in a term */
-    bool split_pairs;   /* whether a vector has the first weights of all its pairs, and then the second ones */
     tg_strip_loop *any; /* any window and output type; its terms take the taps in row-major order */
 
     /* For 3x3, 5x5 and 7x7 windows with vertical strides 1 and 2, or NULL. They need an output as wide as the input,
@@ -75,6 +85,9 @@ typedef struct tg_depthwise_loops {
     /* Like square[0][1], but its columns take every other pixel, of a size that is a power of two. May be NULL. */
     tg_strip_loop *alternate;
     int32_t narrowest_alternate;
+
+    /* Packs one strip of bytes; NULL for floats. */
+    void (*pack)(const struct tg_depthwise *plan, const tg_strip_source *source, char *to);
 } tg_depthwise_loops;
 
 typedef struct tg_depthwise {

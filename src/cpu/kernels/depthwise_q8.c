@@ -14,8 +14,6 @@ enum {
 
 #if TG_DOT_DEPTH == 2 && defined(TG_LANE_PRODUCTS)
 /* These products do not add pairs, so a word has four lanes of one tap and then four of the other. */
-enum { SPLIT_PAIRS = true };
-
 TG_INLINE vb word_of(const vb *taps, int n)
 {
     return vb_zip((vb)vi_zip((vi)taps[0], (vi)taps[1], n / 2), (vb){0}, n % 2);
@@ -26,8 +24,6 @@ TG_INLINE vi accumulate(vi sums, vb word, vb weights)
     return vmlal_high_s16(vmlal_s16(sums, vget_low_s16((vh)word), vget_low_s16((vh)weights)), (vh)word, (vh)weights);
 }
 #else
-enum { SPLIT_PAIRS = false };
-
 TG_INLINE vb word_of(const vb *taps, int n)
 {
     const vb pairs = vb_zip(taps[0], taps[1], n / 2);
@@ -66,6 +62,83 @@ TG_INLINE void store_any(const tg_cpu_output *output, char *to, const vi *sums, 
 }
 
 #include "cpu/kernels/depthwise.h"
+
+/* Weights are packed by the same zips that the inputs go through. */
+
+/* The unsigned weights of the tap at one place of a term; the zero points if there is none. */
+static vb load_place(const tg_depthwise *plan, const tg_strip_source *source, int64_t term, int place)
+{
+    const int32_t width = plan->window_width, across = tg_terms_across(width, DEPTH);
+    int64_t y = (term * DEPTH + place) / width, x = (term * DEPTH + place) % width;
+    if (plan->square) {
+        const bool vertical = term >= width * across;
+        y = vertical ? (term - width * across) * DEPTH + place - (DEPTH - 1) : term / across;
+        x = vertical ? width - 1 : term % across * DEPTH + place;
+    }
+    if (y < 0 || y >= plan->window_height || x >= width)
+        return vb_load(source->zero_points);
+
+    const tg_view *view = &plan->step->operands[TG_CONV_WEIGHTS];
+    const uint8_t *from = source->weights + y * view->stride[1] + x * view->stride[2];
+    if (source->adjacent)
+        return vb_load(from + source->offsets[0]) ^ source->flip;
+    uint8_t bytes[TG_VECTOR_BYTES];
+    for (int lane = 0; lane < TG_VECTOR_BYTES; lane++)
+        bytes[lane] = from[source->offsets[lane]];
+    return vb_load(bytes) ^ source->flip;
+}
+
+/* As much of the centred weights as signed bytes can hold. It is taken off them. */
+TG_INLINE vb take_layer(vb *weights, vb zero_points)
+{
+    const vb low = vb_max(zero_points, vb_splat(128)) - 128, high = vb_min(zero_points, vb_splat(128)) + 127;
+    const vb layer = vb_min(vb_max(*weights, low), high) - zero_points;
+    *weights -= layer;
+    return layer;
+}
+
+/* The n-th vector of a value for each lane, in the order of the sums. */
+TG_INLINE vb load_zipped(const void *values, int n)
+{
+    const char *from = (const char *)values + 16 * n;
+    return vb_load_sixteens((const char *[]){from, from + 64, from + 128, from + 192});
+}
+
+static void pack(const tg_depthwise *plan, const tg_strip_source *source, char *to)
+{
+    const vb zero_points = vb_load(source->zero_points), padding = vb_load(plan->padding);
+    const vb zero_taps[] = {zero_points, zero_points, zero_points, zero_points};
+    const vb padding_taps[] = {padding, padding, padding, padding};
+    const bool middle_twice = plan->square && plan->window_width == 3;
+    vi excess[WIDTH] = {{0}}; /* what the loops would sum for an input of real zeros */
+    int32_t layers = 1;
+    for (int64_t term = 0; term < plan->terms; term++) {
+        vb left[DEPTH], taps[DEPTH];
+        for (int place = 0; place < DEPTH; place++)
+            left[place] = load_place(plan, source, term, place);
+        for (int32_t layer = 0; layer < plan->layers; layer++) {
+            TG_UNROLL
+            for (int place = 0; place < DEPTH; place++) {
+                taps[place] =
+                    DEPTH == 2 ? left[place] : take_layer(&left[middle_twice && place == 3 ? 1 : place], zero_points);
+                if (layer >= layers && vi_any((vi)taps[place] != 0))
+                    layers = layer + 1;
+            }
+            TG_UNROLL
+            for (int n = 0; n < WIDTH; n++) {
+                const vb word = DEPTH == 2 ? (vb)((vh)word_of(taps, n) - (vh)word_of(zero_taps, n)) : word_of(taps, n);
+                vb_store(to + (TERMS + (layer * plan->terms + term) * WIDTH + n) * TG_VECTOR_BYTES, word);
+                excess[n] = accumulate(excess[n], word_of(padding_taps, n), word);
+            }
+        }
+    }
+    vi_store(to + TG_STRIP_LAYERS * TG_VECTOR_BYTES, vi_splat(layers));
+    TG_UNROLL
+    for (int n = 0; n < WIDTH; n++) {
+        vb_store(to + (STARTS + n) * TG_VECTOR_BYTES, (vb)((vu)load_zipped(source->biases, n) - (vu)excess[n]));
+        vb_store(to + (FACTORS + n) * TG_VECTOR_BYTES, load_zipped(source->multipliers, n));
+    }
+}
 
 /* A square window slides down a strip. Each input row is interleaved once, and added to all the outputs that read it.
  */
@@ -160,9 +233,9 @@ TG_INLINE void add_word(window shape, slider *state, vb word, int y, int term, i
 {
     const int across = tg_terms_across(shape.size, DEPTH);
     TG_UNROLL
-    for (int output = shape.begin; output < shape.end; output++) {
+    for (int output = 0; output < outputs_under_way(shape); output++) {
         const int row = y - output * shape.stride;
-        if (row < 0 || (term == across && row % DEPTH))
+        if (output < shape.begin || output >= shape.end || row < 0 || (term == across && row % DEPTH))
             continue;
         const int index = term < across ? row * across + term : shape.size * across + row / DEPTH;
         vi sums = row || term ? state->sums[output][n] : (vi)packed_vector(state->weights, STARTS + n);
@@ -228,7 +301,7 @@ TG_INLINE void slide(window shape, slider *state, const tg_strip_run *run, const
  * as many outputs as are under way, they take turns instead. */
 TG_INLINE void slide_through_middle(window shape, slider *state, const tg_strip_run *run, const finisher *finishing)
 {
-    const int turns = DEPTH == 4 && TG_REGISTERS == 32 && shape.size == 3 && shape.layers == 1 ? shape.end : 1;
+    const int turns = DEPTH == 4 && TG_REGISTERS == 32 && shape.size == 3 && shape.layers == 1 ? outputs_under_way(shape) : 1;
     int64_t rows = run->rows - (shape.end - 1);
     for (; turns > 1 && rows >= turns; rows -= turns) {
         TG_UNROLL
@@ -298,7 +371,7 @@ tg_status TG_PER_TARGET(tg_prepare_depthwise)(const tg_cpu_request *request, tg_
         .vector_bytes = TG_VECTOR_BYTES,
         .depth = DEPTH,
         .longest_strip = TG_LONGEST_STRIP,
-        .split_pairs = SPLIT_PAIRS,
+        .pack = pack,
         .any = any_window,
         .square = {{window_3x3, window_3x3_stride_2},
                    {FOR_LARGER_WINDOWS(window_5x5), FOR_LARGER_WINDOWS(window_5x5_stride_2)}},
