@@ -272,22 +272,28 @@ TG_INLINE vb narrow(const finisher *finishing, bool usual, const vi *finished)
     return vb_min(vb_max(vb_pack(finished, finishing->zero_point), finishing->low), finishing->high) ^ finishing->flip;
 }
 
+/* Adds row `y` of the top output's window, if a wanted output reads it. Only half a window at either end of a strip
+ * can be padding, so most rows need no check. */
+TG_INLINE void take_row(window shape, slider *state, const tg_strip_run *run, int y)
+{
+    const int half = shape.size / 2, from_top = y - shape.begin * shape.stride;
+    const int from_bottom = shape.size - 1 - y + (shape.end - 1) * shape.stride;
+    bool padding = false;
+    if (shape.begin > 0 && from_top != half)
+        padding = from_top < half ? run->top + from_top < 0 : run->top + from_top >= run->height;
+    else if (from_bottom < half)
+        padding = run->top + (run->rows - shape.end) * shape.stride + y >= run->height;
+    if (from_top >= 0)
+        add_row(shape, state, y, padding ? run->plan->padding : NULL);
+}
+
 /* Moves down by one output. */
 TG_INLINE void slide(window shape, slider *state, const tg_strip_run *run, const finisher *finishing)
 {
     const int outputs = outputs_under_way(shape);
-    TG_UNROLL
-    for (int y = shape.size - shape.stride; y < shape.size; y++) {
-        /* Only half a window at either end of the strip can be padding. */
-        const int from_top = y - shape.begin * shape.stride,
-                  from_bottom = shape.size - 1 - y + (shape.end - 1) * shape.stride;
-        bool padding = shape.begin > 0 && from_top < shape.size / 2 && from_top < -run->top;
-        if (from_bottom < shape.size / 2 || (shape.begin > 0 && from_top > shape.size / 2))
-            padding =
-                (shape.begin > 0 ? from_top : (run->rows - shape.end) * shape.stride + y) + run->top >= run->height;
-        if (from_top >= 0)
-            add_row(shape, state, y, padding ? run->plan->padding : NULL);
-    }
+    if (shape.stride == 2)
+        take_row(shape, state, run, shape.size - 2);
+    take_row(shape, state, run, shape.size - 1);
     if (shape.begin == 0) {
         vb_store(state->to, narrow(finishing, state->usual, state->sums[0]));
         state->to += run->to_stride;
@@ -301,7 +307,8 @@ TG_INLINE void slide(window shape, slider *state, const tg_strip_run *run, const
  * as many outputs as are under way, they take turns instead. */
 TG_INLINE void slide_through_middle(window shape, slider *state, const tg_strip_run *run, const finisher *finishing)
 {
-    const int turns = DEPTH == 4 && TG_REGISTERS == 32 && shape.size == 3 && shape.layers == 1 ? outputs_under_way(shape) : 1;
+    const int turns =
+        DEPTH == 4 && TG_REGISTERS == 32 && shape.size == 3 && shape.layers == 1 ? outputs_under_way(shape) : 1;
     int64_t rows = run->rows - (shape.end - 1);
     for (; turns > 1 && rows >= turns; rows -= turns) {
         TG_UNROLL
