@@ -7,7 +7,8 @@ enum {
     MOST_GROUP_STRIPS = 24, /* of a group of several pixels, whose weights should stay in the first cache */
     MOST_IDLE_PIXELS = 4,   /* gathering is slower than leaving lanes idle, unless a vector holds more pixels */
     PART_CHANNELS = 64,
-    CACHE_WAY_SIZE = 4096,
+    CONFLICTING_STRIDE = 2048, /* rows that are a multiple of this apart compete for a few sets of the first cache */
+    LONG_ROW = 16 << 10,       /* the scheduler hands these out only a few at a time */
 };
 
 /* How many signed bytes it can take to add up to a centred weight. */
@@ -21,6 +22,28 @@ static int32_t layers_of(const tg_tensor_info *weights)
     return layers;
 }
 
+/* Whether no window reaches into the padding of an axis by more than half. */
+static bool is_half_padded(const tg_step *step, int32_t axis)
+{
+    const tg_window_axis *window = axis == 1 ? &step->conv.window.y : &step->conv.window.x;
+    const int64_t half = (int64_t)window->size / 2 * window->dilation;
+    const int64_t last_middle = (tg_step_output(step)->info.shape[axis] - 1) * window->stride + half - window->before;
+    return window->before <= half && last_middle < step->operands[TG_CONV_INPUT].info.shape[axis];
+}
+
+/* The loop for a step's square window, with strips along an axis; or NULL. */
+static tg_strip_loop *square_loop(const tg_depthwise_loops *loops, const tg_step *step, int32_t axis)
+{
+    const tg_window *window = &step->conv.window;
+    const tg_window_axis *along = axis == 1 ? &window->y : &window->x;
+    const int32_t size = along->size;
+    if (window->y.size != window->x.size || (size != 3 && size != 5 && size != 7) || !is_half_padded(step, axis))
+        return NULL;
+    return along->stride == 1 || (along->stride == 2 && along->dilation == 1)
+               ? loops->square[size / 2 - 1][along->stride - 1]
+               : NULL;
+}
+
 static void choose_loop(tg_depthwise *plan)
 {
     const tg_depthwise_loops *loops = plan->loops;
@@ -32,19 +55,12 @@ static void choose_loop(tg_depthwise *plan)
     plan->dilation = y->stride == 1 ? 1 : y->dilation;
     plan->layers = loops->depth == 4 ? layers_of(&plan->step->operands[TG_CONV_WEIGHTS].info) : 1;
 
-    const int64_t last_row =
-        (tg_step_output(plan->step)->info.shape[1] - 1) * y->stride + (int64_t)(y->size - 1) * y->dilation - y->before;
-    const int64_t padding = tg_max(y->before, last_row + 1 - plan->step->operands[TG_CONV_INPUT].info.shape[1]);
-    if (y->size == plan->window_width && (y->size == 3 || y->size == 5 || y->size == 7) && y->stride <= 2 &&
-        plan->dilation == 1 && padding <= (int64_t)y->size / 2 * y->dilation && plan->layers <= 2 &&
-        plan->from_stride[3] == plan->to_stride[3])
-        plan->loop = loops->square[y->size / 2 - 1][y->stride - 1];
+    if (plan->layers <= 2 && plan->from_stride[3] == plan->to_stride[3])
+        plan->loop = square_loop(loops, plan->step, 1);
     plan->square = plan->loop != NULL;
     if (!plan->square)
         plan->loop = loops->any;
     plan->longest_strip = plan->square ? loops->longest_strip : TG_LONGEST_STRIP;
-    if (loops->depth == 1 && y->stride > 1 && plan->from_stride[1] % CACHE_WAY_SIZE == 0)
-        plan->longest_strip = 4; /* all its rows compete for one set of the first cache */
     plan->terms = plan->square ? tg_square_terms(y->size, loops->depth)
                                : tg_divide_up((int64_t)y->size * plan->window_width, loops->depth);
     const int64_t vectors = loops->depth == 1 ? 1 + plan->terms : TG_STRIP_TERMS + 4 * plan->terms * plan->layers;
@@ -161,10 +177,38 @@ static const char *name_of(const tg_depthwise *plan)
     return names[plan->loops->depth > 1][plan->square ? plan->window_width / 2 : 0];
 }
 
+/* Floats have too little arithmetic to hide short strips or misses in the first cache. Strips along the rows have
+ * neither. */
+static bool is_better_turned(const tg_depthwise_loops *loops, const tg_step *step)
+{
+    const tg_view *input = &step->operands[TG_CONV_INPUT];
+    const int64_t row_size = tg_byte_stride(input, 1);
+    return input->info.type == TG_F32 && input->info.shape[3] * (int64_t)sizeof(float) % loops->vector_bytes == 0 &&
+           (row_size % CONFLICTING_STRIDE == 0 || row_size >= LONG_ROW) && step->conv.window.x.dilation == 1 &&
+           square_loop(loops, step, 2);
+}
+
+/* A copy of a step with its rows and columns swapped, or NULL. */
+static const tg_step *turn(const tg_step *step, tg_region *region)
+{
+    tg_step *turned = tg_region_copy(region, step, sizeof *step);
+    tg_view *operands = tg_region_copy(region, step->operands, (size_t)(step->input_count + 1) * sizeof *operands);
+    if (!turned || !operands)
+        return NULL;
+    for (int32_t i = 0; i <= step->input_count; i++)
+        if (operands[i].info.rank == 4)
+            operands[i] = tg_view_permute(&operands[i], (int32_t[]){0, 2, 1, 3});
+    turned->operands = operands;
+    turned->conv.window = (tg_window){step->conv.window.x, step->conv.window.y};
+    return turned;
+}
+
 tg_status tg_plan_depthwise(const tg_depthwise_loops *loops, const tg_cpu_request *request, tg_cpu_kernel *kernel,
                             tg_error *error)
 {
-    const tg_step *step = request->step;
+    const bool turned = is_better_turned(loops, request->step);
+    const tg_step *step = turned ? turn(request->step, request->program->region) : request->step;
+    TG_ALLOCATED(step);
     const tg_view *input = &step->operands[TG_CONV_INPUT], *output = tg_step_output(step);
     const tg_window_axis *x = &step->conv.window.x;
     const int64_t *shape = output->info.shape;
@@ -172,7 +216,8 @@ tg_status tg_plan_depthwise(const tg_depthwise_loops *loops, const tg_cpu_reques
     tg_span *inside = TG_NEW(request->program->region, tg_span, (size_t)x->size);
     TG_ALLOCATED(plan && inside);
 
-    *plan = (tg_depthwise){.output = tg_cpu_output_of(step), .step = step, .loops = loops, .inside = inside};
+    *plan = (tg_depthwise){
+        .output = tg_cpu_output_of(step), .step = step, .turned = turned, .loops = loops, .inside = inside};
     if (loops->depth > 1)
         memset(plan->padding, input->info.quant.zero_point, sizeof plan->padding);
     for (int32_t axis = 0; axis < 4; axis++) {
@@ -193,7 +238,7 @@ tg_status tg_plan_depthwise(const tg_depthwise_loops *loops, const tg_cpu_reques
         .name = name_of(plan),
         .run = tg_run_depthwise,
         .state = plan,
-        .rows = shape[0] * shape[1],
+        .rows = shape[0] * shape[turned ? 2 : 1],
         .parts = plan->parts,
         .scratch_size = (size_t)scratch_size,
         .cycles = vectors * (loops->depth == 1 ? 2 + 0.6 * (double)plan->terms : 5 + 3.0 * (double)plan->terms),

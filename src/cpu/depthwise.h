@@ -92,6 +92,7 @@ typedef struct tg_depthwise_loops {
 
 typedef struct tg_depthwise {
     const tg_step *step;
+    bool turned; /* whether that has its rows and columns swapped, so that strips run along the real rows */
     const tg_depthwise_loops *loops;
     const char *weights; /* NULL if they are packed on each call */
     tg_cpu_output output;

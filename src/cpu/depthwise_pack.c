@@ -79,7 +79,8 @@ static uint64_t format_of(const tg_depthwise *plan, const void *bias)
                         (uint64_t)plan->lanes,
                         (uint64_t)plan->loops->depth,
                         (uint64_t)plan->pixels,
-                        plan->square};
+                        plan->square,
+                        plan->turned};
     const tg_view *view = &step->operands[TG_CONV_BIAS];
     if (bias) {
         const tg_span extent = tg_view_extent(view);

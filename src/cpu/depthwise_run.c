@@ -13,7 +13,7 @@ typedef struct sweep {
     const char *from; /* the first row that is read */
     char *to;
     int64_t from_stride, to_stride;
-    tg_span strips;
+    tg_span pixels, strips; /* the first is all of a row, unless the step is turned */
 } sweep;
 
 /* Copies `size` bytes from each of several rows. */
@@ -191,8 +191,8 @@ static void sweep_across(sweep *state)
 {
     const tg_depthwise *plan = state->run.plan;
     const int64_t *shape = tg_step_output(plan->step)->info.shape;
-    for (int64_t x = 0; x < shape[2];) {
-        const int64_t alike = tg_min(next_change(plan, x), plan->in_place_end) - x;
+    for (int64_t x = state->pixels.begin; x < state->pixels.end;) {
+        const int64_t alike = tg_min(next_change(plan, x), tg_min(plan->in_place_end, state->pixels.end)) - x;
         if (alike >= plan->pixels) {
             aim(state, x, x);
             state->run.groups = alike / plan->pixels;
@@ -228,6 +228,17 @@ static void sweep_rows(sweep *state, const tg_cpu_call *call, int64_t image, int
     sweep_across(state);
 }
 
+/* Cuts some rows of an image into strips of about equal length. */
+static void sweep_down(sweep *state, const tg_cpu_call *call, int64_t image, tg_span rows)
+{
+    const tg_depthwise *plan = state->run.plan;
+    for (int64_t y = rows.begin, count; y < rows.end; y += count) {
+        count = tg_divide_up(rows.end - y, tg_divide_up(rows.end - y, plan->longest_strip * plan->phases));
+        for (int64_t phase = 0; phase < tg_min(plan->phases, count); phase++)
+            sweep_rows(state, call, image, y + phase, tg_divide_up(count - phase, plan->phases));
+    }
+}
+
 tg_status tg_run_depthwise(const void *state, const tg_cpu_call *call)
 {
     const tg_depthwise *plan = state;
@@ -251,12 +262,12 @@ tg_status tg_run_depthwise(const void *state, const tg_cpu_call *call)
         rows.run.weights = scratch + plan->weights_offset;
     }
 
-    const int64_t height = tg_step_output(step)->info.shape[1];
-    for (int64_t row = call->rows.begin, count; row < call->rows.end; row += count) {
-        const int64_t image = row / height, y = row % height, left = tg_min(call->rows.end - row, height - y);
-        count = tg_divide_up(left, tg_divide_up(left, plan->longest_strip * plan->phases));
-        for (int64_t phase = 0; phase < tg_min(plan->phases, count); phase++)
-            sweep_rows(&rows, call, image, y + phase, tg_divide_up(count - phase, plan->phases));
+    const int64_t *shape = tg_step_output(step)->info.shape, height = shape[plan->turned ? 2 : 1];
+    for (int64_t image = call->rows.begin / height; image * height < call->rows.end; image++) {
+        const tg_span wanted = {tg_max(call->rows.begin - image * height, 0),
+                                tg_min(call->rows.end - image * height, height)};
+        rows.pixels = plan->turned ? wanted : (tg_span){0, shape[2]};
+        sweep_down(&rows, call, image, plan->turned ? (tg_span){0, shape[1]} : wanted);
     }
     return TG_OK;
 }

@@ -150,6 +150,27 @@ static void test_narrow_strides(void **state)
     }
 }
 
+/* Rows of floats that would conflict in the cache are walked the other way. */
+static void test_rows_of_a_power_of_two(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 24; seed++) {
+        trial *t = trial_begin(seed);
+        random_state *random = &t->random;
+        const int64_t channels = 16 << seed % 4, height = random_between(random, 1, 9);
+        const tg_tensor_info info = trial_info(t, TG_F32, SHAPE(1 + (seed % 5 == 0), height, 512 / channels, channels));
+        layer spec = any_layer(t, TG_F32);
+        spec.window.x = same_padding(seed % 3 ? 3 : 5, (int32_t)random_between(random, 1, 2), 1);
+        spec.window.y = any_axis(random, 1);
+        spec.window.y.size = spec.window.x.size;
+        spec.window.x.before -= random_one_in(random, 3);
+        spec.weight_kind = seed % 7 ? TG_BUFFER_CONSTANT : TG_BUFFER_INPUT;
+        spec.output_layout = seed % 2 ? PADDED : DENSE;
+        add_layer(t, &spec, trial_tensor(t, TG_BUFFER_INPUT, info, DENSE));
+        trial_finish(t);
+    }
+}
+
 /* With threads, these run band by band, and only the rows that a window covers exist. */
 static void test_chains(void **state)
 {
@@ -195,11 +216,9 @@ static void test_one_tensor_of_weights_in_several_steps(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_any_window),
-        cmocka_unit_test(test_square_windows),
-        cmocka_unit_test(test_narrow_strides),
-        cmocka_unit_test(test_chains),
-        cmocka_unit_test(test_one_tensor_of_weights_in_several_steps),
+        cmocka_unit_test(test_any_window),     cmocka_unit_test(test_square_windows),
+        cmocka_unit_test(test_narrow_strides), cmocka_unit_test(test_rows_of_a_power_of_two),
+        cmocka_unit_test(test_chains),         cmocka_unit_test(test_one_tensor_of_weights_in_several_steps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
