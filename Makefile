@@ -15,7 +15,7 @@ aarch64_PACKAGES := qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross libcmo
 armhf_PACKAGES := qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross libcmocka-dev:armhf
 
 .PHONY: demo build test test-build test-install test-sanitize test-tsan test-aarch64 test-armhf lint lint-python lint-c \
-	format bench clean packages all-packages
+	format bench estimate-arm clean packages all-packages
 .NOTPARALLEL:
 
 demo: build
@@ -84,6 +84,12 @@ format: .venv/installed
 bench: test-build
 	$(VENV)/pip install --quiet --disable-pip-version-check --upgrade -r bench/requirements.txt
 	PYTHONPATH=build/release/python $(VENV)/python bench/models.py $(ARGS)
+
+estimate-arm:
+	$(INSTALL) $(BUILD_PACKAGES) python3 gcc-aarch64-linux-gnu libc6-dev-arm64-cross llvm-19
+	cmake --preset aarch64
+	cmake --build --preset aarch64 -j $(JOBS)
+	python3 tools/estimate_arm.py build/aarch64
 
 clean:
 	rm -rf build .venv

@@ -1,6 +1,6 @@
 """Estimates the speed of the Arm inner loops with llvm-mca, for those who have no such CPU at hand.
 
-    cmake --preset aarch64 && cmake --build --preset aarch64 && python tools/estimate_arm.py build/aarch64
+`make estimate-arm` builds them and runs this.
 
 For each kernel it takes the innermost loop with the most products. It prints a Markdown table of the loop's accesses to
 the stack, and of the share of each CPU's peak rate of those products. The models assume that every load hits the first
@@ -92,7 +92,6 @@ def merit(instructions: list[str]) -> tuple[int, int]:
 def inner_loop(code: dict[int, str]) -> list[str]:
     """The way round a loop that holds no other, with the most products and then the fewest instructions."""
     order, back_edges = search_depth_first(code)
-    heads = {head for _, head in back_edges}
     loops = []
     for tail, head in back_edges:
         ways = {tail: [code[tail]]}
@@ -100,7 +99,7 @@ def inner_loop(code: dict[int, str]) -> list[str]:
             onward = [ways[target] for target in successors(code, address) if target in ways]
             if onward:
                 ways[address] = [code[address], *max(onward, key=merit)]
-        if heads & ways.keys() == {head}:
+        if not any(end in ways and start in ways and start != head for end, start in back_edges):
             loops.append(ways[head])
     return max(loops, key=merit)
 

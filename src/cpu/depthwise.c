@@ -7,7 +7,8 @@ enum {
     MOST_GROUP_STRIPS = 24, /* of a group of several pixels, whose weights should stay in the first cache */
     MOST_IDLE_PIXELS = 4,   /* gathering is slower than leaving lanes idle, unless a vector holds more pixels */
     PART_CHANNELS = 64,
-    CONFLICTING_STRIDE = 2048, /* rows that are a multiple of this apart compete for a few sets of the first cache */
+    CONFLICTING_STRIDE = 1024, /* rows that are a multiple of this apart compete for a few sets of the first cache */
+    SHORT_ROW = 16,            /* in pixels; too few to repay turning */
     LONG_ROW = 16 << 10,       /* the scheduler hands these out only a few at a time */
 };
 
@@ -184,8 +185,8 @@ static bool is_better_turned(const tg_depthwise_loops *loops, const tg_step *ste
     const tg_view *input = &step->operands[TG_CONV_INPUT];
     const int64_t row_size = tg_byte_stride(input, 1);
     return input->info.type == TG_F32 && input->info.shape[3] * (int64_t)sizeof(float) % loops->vector_bytes == 0 &&
-           (row_size % CONFLICTING_STRIDE == 0 || row_size >= LONG_ROW) && step->conv.window.x.dilation == 1 &&
-           square_loop(loops, step, 2);
+           (row_size % CONFLICTING_STRIDE == 0 || row_size >= LONG_ROW) && input->info.shape[2] >= SHORT_ROW &&
+           step->conv.window.x.dilation == 1 && square_loop(loops, step, 2);
 }
 
 /* A copy of a step with its rows and columns swapped, or NULL. */

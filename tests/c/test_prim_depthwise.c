@@ -157,8 +157,9 @@ static void test_rows_of_a_power_of_two(void **state)
     for (uint64_t seed = 0; seed < 24; seed++) {
         trial *t = trial_begin(seed);
         random_state *random = &t->random;
-        const int64_t channels = 16 << seed % 4, height = random_between(random, 1, 9);
-        const tg_tensor_info info = trial_info(t, TG_F32, SHAPE(1 + (seed % 5 == 0), height, 512 / channels, channels));
+        const int64_t channels = 16 << seed % 3, height = random_between(random, 1, 9);
+        const tg_tensor_info info = trial_info(
+            t, TG_F32, SHAPE(1 + (seed % 5 == 0), height, (channels < 64 ? 512 : 1024) / channels, channels));
         layer spec = any_layer(t, TG_F32);
         spec.window.x = same_padding(seed % 3 ? 3 : 5, (int32_t)random_between(random, 1, 2), 1);
         spec.window.y = any_axis(random, 1);

@@ -54,7 +54,7 @@ typedef struct tile_fetcher {
         TG_UNROLL                                            \
     for (int vector = 0; (vector) < (shape).vectors; (vector)++)
 
-TG_INLINE vsum accumulate(vsum sums, vb words, int lane, vb weights);
+TG_INLINE __attribute__((unused)) vsum accumulate(vsum sums, vb words, int lane, vb weights); /* not by matrices */
 TG_INLINE void start_tile(const tg_gemm_task *task, tile shape, vsum *sums);
 TG_INLINE void add_starts(const tg_gemm_task *task, tile shape, vsum *sums);
 TG_INLINE void store_tile(const tg_gemm_task *task, tile shape, vsum *sums);
