@@ -121,7 +121,7 @@ static tg_status plan_axes(const tg_op_call *call, axis_plan *plan, tg_error *er
     int32_t scale_count = 0, axes[TG_MAX_RANK];
     for (; scale_count < TG_MAX_RANK && p->scale[scale_count] != 0; scale_count++)
         scales[scale_count] = p->scale[scale_count];
-    if (scale_count > x->rank && scales[scale_count - 1] == scales[0])
+    if (scale_count > tg_max(x->rank, 0) && scales[scale_count - 1] == scales[0])
         scale_count = p->axes.count ? p->axes.count : (int32_t)tg_max(x->rank - 2, 0);
     if (is_given(call, SIZES))
         TG_TRY(tg_input_ints(call, SIZES, "the sizes", &sizes, error));
@@ -174,7 +174,7 @@ static tg_status describe_resize(const tg_op_call *call, tg_tensor_info *outputs
     if (p->method != TG_RESIZE_NEAREST && !is_small_integer)
         TG_TRY(tg_check_class(x, TG_REALS, "the input", error));
     TG_REQUIRE(isfinite(p->cubic_coefficient), "the cubic coefficient %g is not finite", p->cubic_coefficient);
-    axis_plan plan[TG_MAX_RANK];
+    axis_plan plan[TG_MAX_RANK] = {0};
     TG_TRY(plan_axes(call, plan, error));
     if (tg_class_of(x) & TG_REALS)
         TG_TRY(tg_describe_like(x, outputs, error));
@@ -344,7 +344,7 @@ static void lower_resize(tg_builder *builder, const tg_op_call *call, const tg_v
     const tg_resize_params *p = call->params;
     const tg_tensor_info info = outputs->info;
     const tg_tensor_info between = p->method == TG_RESIZE_NEAREST ? inputs->info : tg_retyped(&info, TG_F32);
-    axis_plan plan[TG_MAX_RANK];
+    axis_plan plan[TG_MAX_RANK] = {0};
     int32_t changed[TG_MAX_RANK], count = 0;
     plan_axes(call, plan, NULL);
     for (int32_t axis = 0; axis < info.rank; axis++)
