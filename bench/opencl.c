@@ -12,9 +12,9 @@
 #include "base/sizes.h"
 #include "opencl/driver.h"
 
-enum { MOST_PORTS = 16, MOST_CALLS = 500, LEAST_CALLS = 10, BURST = 10 };
+enum { MOST_PORTS = 16, MOST_CALLS = 500, LEAST_CALLS = 10, BURST = 10, PERIOD = 1000008, OPEN_SIZE = 128 };
 
-static const double SECONDS = 0.15;
+static const double SECONDS = 0.1;
 
 static tg_error failure;
 static tg_cl_driver cl;
@@ -47,18 +47,22 @@ static void check_driver(cl_int code)
     check(tg_cl_status(code, "serve the benchmark", &failure));
 }
 
-/* Random bytes; in a float, the top byte keeps it between 1/2 and 4. */
+/* Random bytes that repeat after PERIOD. The top byte of a float keeps it near 1 or -1. */
 static void *random_data(const tg_tensor_info *info)
 {
     const size_t size = tg_tensor_bytes(info), element = tg_type_size(info->type);
     uint8_t *data = malloc(size + 1);
     require(data, "out of memory");
     uint32_t state = 1;
-    for (size_t i = 0; i < size; i++) {
+    for (size_t i = 0; i < size && i < PERIOD; i++) {
         state = state * 1664525 + 1013904223;
         const bool is_top = info->type <= TG_BF16 && (i & (element - 1)) == element - 1;
         data[i] = (uint8_t)(is_top ? (state >> 24 & 0x80) | 0x3f : state >> 24);
     }
+    if (info->type == TG_S32 || info->type == TG_S64) /* these are likely to be indices */
+        memset(data, 0, size);
+    for (size_t i = PERIOD; i < size; i += PERIOD)
+        memcpy(data + i, data, size - i < PERIOD ? size - i : PERIOD);
     return data;
 }
 
@@ -66,7 +70,9 @@ static void add_tensor(subject *s, tg_tensor_info info)
 {
     require(s->count < MOST_PORTS, "the model has too many inputs and outputs");
     s->infos[s->count] = info;
-    s->on_host[s->count] = (tg_tensor){.data = random_data(&info), .info = &s->infos[s->count]};
+    void *data = s->count < s->input_count ? random_data(&info) : calloc(tg_tensor_bytes(&info) + 1, 1);
+    require(data, "out of memory");
+    s->on_host[s->count] = (tg_tensor){.data = data, .info = &s->infos[s->count]};
     s->count++;
 }
 
@@ -79,6 +85,10 @@ static void open_subject(subject *s, tg_model *model, int64_t batch)
     *s = (subject){.input_count = input_count};
     for (size_t i = 0; i < input_count; i++) {
         tg_tensor_info info = inputs[i].info;
+        if (inputs[i].default_shape)
+            info = tg_shaped(info, info.rank, inputs[i].default_shape);
+        for (int32_t axis = 1; axis < info.rank; axis++)
+            info.shape[axis] = info.shape[axis] == TG_ANY_SIZE ? OPEN_SIZE : info.shape[axis];
         info.shape[0] = batch ? batch : info.shape[0];
         add_tensor(s, info);
     }
@@ -96,8 +106,9 @@ static void send_to_device(subject *s)
                                           &device_context, NULL));
     for (size_t i = 0; i < s->count; i++) {
         cl_int code;
-        cl_mem buffer = cl.clCreateBuffer(device_context, CL_MEM_COPY_HOST_PTR, tg_tensor_bytes(&s->infos[i]),
-                                          s->on_host[i].data, &code);
+        cl_mem buffer =
+            cl.clCreateBuffer(device_context, i < s->input_count ? CL_MEM_COPY_HOST_PTR : 0,
+                              tg_tensor_bytes(&s->infos[i]), i < s->input_count ? s->on_host[i].data : NULL, &code);
         check_driver(code);
         s->on_device[i] = (tg_opencl_tensor){.buffer = buffer, .info = &s->infos[i]};
     }

@@ -6,8 +6,18 @@
 enum { MOST_STAGES = 3 };
 
 /* Rough costs for one compute unit, in its cycles. They were fitted on an H100. */
-enum { LAUNCH_CYCLES = 6000, ITEM_LATENCY = 700, STEP_LATENCY = 120, CACHE_RATE = 40, MEMORY_RATE = 12 };
+enum {
+    LAUNCH_CYCLES = 9000,
+    GAP_CYCLES = 3500,
+    ITEM_LATENCY = 700,
+    STEP_LATENCY = 120,
+    CACHE_RATE = 40,
+    MEMORY_RATE = 12
+};
 static const double INSTRUCTION_CYCLES = 0.4;
+
+/* Where the estimates are close, separate kernels are the safer choice. */
+static const double CAUTION = 1.15;
 
 typedef struct chain {
     tg_cl_compiler *compiler;
@@ -21,6 +31,7 @@ typedef struct cut {
     tg_cl_patch patches[MOST_STAGES];
     tg_view between[MOST_STAGES - 1];
     int64_t local_bytes, groups;
+    int32_t group_size;
     double cycles;
 } cut;
 
@@ -44,15 +55,21 @@ static double instruction_cycles(const tg_cl_packing *packing, int64_t pixels)
     return teams_of(packing, pixels) * each * INSTRUCTION_CYCLES;
 }
 
+/* The host needs LAUNCH_CYCLES to queue a kernel, while the device works on those before it. */
+static double with_launch(double cycles)
+{
+    return fmax(LAUNCH_CYCLES, GAP_CYCLES + cycles);
+}
+
 static double cycles_apart(const chain *c)
 {
     double cycles = 0;
     for (int32_t i = 0; i < c->count; i++) {
         const tg_step *step = c->stages[i].step;
         const int64_t *shape = tg_step_output(step)->info.shape;
-        cycles += LAUNCH_CYCLES + fmax(instruction_cycles(&c->packings[i], shape[0] * shape[1] * shape[2]),
-                                       (double)tg_step_bytes(step) / MEMORY_RATE) /
-                                      (double)c->compiler->device->facts.compute_units;
+        cycles += with_launch(fmax(instruction_cycles(&c->packings[i], shape[0] * shape[1] * shape[2]),
+                                   (double)tg_step_bytes(step) / MEMORY_RATE) /
+                              (double)c->compiler->device->facts.compute_units);
     }
     return cycles;
 }
@@ -66,13 +83,13 @@ static double cycles_together(const chain *c, const cut *k)
         const tg_cl_packing *packing = &c->packings[i];
         const int64_t pixels = k->patches[i].size[0] * k->patches[i].size[1];
         const double work = fmax(instruction_cycles(packing, pixels), (double)tg_cl_packed_size(packing) / CACHE_RATE);
-        const double turns = ceil(teams_of(packing, pixels) * TG_CL_TEAM / device->group_limit);
+        const double turns = ceil(teams_of(packing, pixels) * TG_CL_TEAM / k->group_size);
         busy += work;
         alone +=
             fmax(work, turns * (ITEM_LATENCY + (packing->is_depthwise ? 0 : STEP_LATENCY * (double)steps_of(packing))));
     }
     const int64_t share = tg_divide_up(k->groups, device->facts.compute_units);
-    return LAUNCH_CYCLES + fmax((double)share * busy, (double)tg_divide_up(share, 2) * alone);
+    return fmax((double)share * busy, (double)tg_divide_up(share, 2) * alone);
 }
 
 /* A patch of `tensor` in local memory. Its pixels start in different banks. */
@@ -97,6 +114,8 @@ static bool make_cut(const chain *c, int64_t height, int64_t width, cut *k)
                          .count = {tg_divide_up(shape[1], height), tg_divide_up(shape[2], width)},
                          .step = {height, width}};
     *k = (cut){.groups = shape[0] * patch.count[0] * patch.count[1]};
+    const tg_cl_device *device = c->compiler->device;
+    k->group_size = (int32_t)tg_min(device->group_limit, k->groups > 2 * device->facts.compute_units ? 256 : 512);
     for (int32_t i = c->count - 1; i > 0; i--) {
         const tg_step *step = c->stages[i].step;
         const tg_window_axis axes[] = {step->conv.window.y, step->conv.window.x};
@@ -114,7 +133,7 @@ static bool make_cut(const chain *c, int64_t height, int64_t width, cut *k)
     }
     k->patches[0] = patch;
     k->cycles = cycles_together(c, k);
-    return k->local_bytes + RESERVED <= tg_min(c->compiler->device->local_bytes, MOST_USEFUL);
+    return k->local_bytes + RESERVED <= tg_min(device->local_bytes, MOST_USEFUL);
 }
 
 /* Finds the cheapest cut that costs more than `floor`. Returns false if there is none. */
@@ -137,7 +156,7 @@ static bool find_cut(const chain *c, double floor, cut *best)
 static void write_chain(const chain *c, const cut *k)
 {
     tg_cl_compiler *compiler = c->compiler;
-    const int32_t group_size = compiler->device->group_limit;
+    const int32_t group_size = k->group_size;
     for (int32_t i = 0; i < c->count; i++) {
         const tg_cl_stage *stage = &c->stages[i];
         tg_cl_patch patch = k->patches[i];
@@ -160,13 +179,14 @@ static bool plan(chain *c)
     for (int32_t i = 0; i < c->count; i++)
         c->packings[i] = tg_cl_packing_of(compiler, c->stages[i].step);
     cut best;
-    if (!find_cut(c, 0, &best) || (best.cycles >= cycles_apart(c) && !compiler->options->always_split))
+    if (!find_cut(c, 0, &best) ||
+        (with_launch(best.cycles * CAUTION) >= cycles_apart(c) && !compiler->options->always_split))
         return false;
     for (int32_t i = 0; i < c->count; i++)
         tg_cl_pack(compiler, &c->stages[i], &c->packings[i]);
     if (!tg_cl_add_launch(compiler, c->stages, c->count))
         return true;
-    int variants = compiler->device->tunes && best.cycles > 4 * LAUNCH_CYCLES ? 3 : 1;
+    int variants = compiler->device->tunes && best.cycles > 4 * LAUNCH_CYCLES ? 2 : 1;
     do
         write_chain(c, &best);
     while (--variants > 0 && find_cut(c, best.cycles, &best));

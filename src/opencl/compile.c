@@ -42,7 +42,8 @@ static tg_step_info describe(tg_cl_compiler *compiler, const tg_cl_stage *stages
     for (const tg_cl_stage *stage = stages; stage < stages + count; stage++) {
         add_kernel_name(&name, stage);
         info.multiply_adds += tg_step_multiply_adds(stage->step);
-        info.bytes += tg_step_bytes(stage->step) - (stage > stages ? 2 * bytes_of(stage->step->operands) : 0);
+        const bool is_chained = stage > stages && stage->step->primitive != TG_PRIM_COPY;
+        info.bytes += tg_step_bytes(stage->step) - (is_chained ? 2 * bytes_of(stage->step->operands) : 0);
         if (stage->map)
             info.bytes += tg_step_bytes(stage->map) - 2 * bytes_of(tg_step_output(stage->step));
     }
@@ -98,11 +99,13 @@ static tg_status plan_launches(tg_cl_compiler *compiler, tg_error *error)
     size_t count;
     tg_cl_stage *stages = tg_cl_make_stages(compiler, uses, &count);
     for (size_t i = 0; i < count && !tg_cl_failed(compiler);) {
-        const int32_t chained =
-            compiler->options->optimize ? tg_cl_plan_chain(compiler, uses, stages + i, count - i) : 0;
-        if (!chained)
+        int32_t fused = 0;
+        if (compiler->options->optimize)
+            fused = stages[i].step->primitive == TG_PRIM_COPY ? tg_cl_plan_join(compiler, stages + i, count - i)
+                                                              : tg_cl_plan_chain(compiler, uses, stages + i, count - i);
+        if (!fused)
             planners[stages[i].step->primitive](compiler, &stages[i]);
-        i += chained ? (size_t)chained : 1;
+        i += fused ? (size_t)fused : 1;
     }
     return compiler->builder.status;
 }

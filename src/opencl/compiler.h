@@ -85,7 +85,8 @@ tg_cl_planner tg_cl_plan_product, tg_cl_plan_depthwise, tg_cl_plan_pool, tg_cl_p
 /* Writes the kernel that reduces a stage's first operand, [A, R, B], to the rows of its output. */
 void tg_cl_write_reduction(tg_cl_compiler *compiler, const tg_cl_stage *stage, tg_reduce_step reduce);
 
-/* Adds one launch for several of `count` stages if that pays, and returns how many it took; or else 0. */
+/* Each of these adds one launch for several of `count` stages if that pays, and returns how many it took; or else 0. */
+int32_t tg_cl_plan_join(tg_cl_compiler *compiler, const tg_cl_stage *stages, size_t count);
 int32_t tg_cl_plan_chain(tg_cl_compiler *compiler, const tg_buffer_use *uses, tg_cl_stage *stages, size_t count);
 
 #endif

@@ -14,8 +14,8 @@ typedef struct nest {
 } nest;
 
 typedef struct block {
-    int64_t size[TG_MAX_RANK + 1]; /* each divides the nest's */
-    int64_t bytes, piece[SIDES];
+    int64_t size[TG_MAX_RANK + 1];           /* each divides the nest's */
+    int64_t bytes, run[SIDES], piece[SIDES]; /* a run has no gaps, and is made of pieces */
 } block;
 
 static nest nest_of(const tg_step *step)
@@ -67,7 +67,7 @@ static void grow(const nest *n, int side, int64_t piece, block *b)
     }
 }
 
-static int64_t piece_of(const nest *n, int side, const block *b)
+static void measure(const nest *n, int side, block *b)
 {
     int32_t axes[TG_MAX_RANK + 1];
     const int32_t count = list_adjoining(n, side, axes);
@@ -81,7 +81,8 @@ static int64_t piece_of(const nest *n, int side, const block *b)
     for (int32_t axis = 0; axis < n->rank; axis++)
         if (!in_run[axis])
             piece = tg_cl_common_piece(piece, n->stride[side][axis]);
-    return piece;
+    b->run[side] = run;
+    b->piece[side] = piece;
 }
 
 /* Accesses for each byte. A store costs more than a load, which the cache serves. */
@@ -103,7 +104,7 @@ static block choose_block(const nest *n)
             for (int32_t axis = 0; axis < n->rank; axis++)
                 b.bytes *= b.size[axis];
             for (int side = 0; side < SIDES; side++)
-                b.piece[side] = piece_of(n, side, &b);
+                measure(n, side, &b);
             if (b.bytes <= LARGEST_BLOCK && (!best.bytes || cost_of(&b) < cost_of(&best)))
                 best = b;
         }
@@ -138,6 +139,23 @@ static void define_nest(tg_cl_compiler *compiler, const char *name, const nest *
     tg_cl_define_offset(compiler, name, &view, view.info.rank);
 }
 
+static void end_kernel(tg_cl_compiler *compiler, const char *source, const block *b, int64_t items)
+{
+    /* An odd number of pieces spreads the blocks over the banks of local memory. */
+    const int64_t piece = b->piece[OUTPUT], pitch = (b->bytes / piece | 1) * piece;
+    const int32_t group_size = (int32_t)tg_min(compiler->device->group_limit, 128);
+    const bool exchanges = b->run[OUTPUT] > piece && group_size * pitch <= compiler->device->local_bytes;
+    TG_CL_DEFINE(compiler, {"BLOCK_BYTES", b->bytes}, {"INPUT_PIECE", b->piece[INPUT]}, {"OUTPUT_PIECE", piece},
+                 {"PITCH", exchanges ? pitch : 0}, {"ITEMS", items});
+    tg_cl_add(&compiler->kernel.body, tg_cl_exchange_source);
+    tg_cl_end_stage(compiler, source);
+    if (exchanges) {
+        compiler->kernel.group_size = group_size;
+        compiler->kernel.local_bytes = group_size * pitch;
+    }
+    tg_cl_end_kernel(compiler, items);
+}
+
 void tg_cl_plan_copy(tg_cl_compiler *compiler, tg_cl_stage *stage)
 {
     static const char *const names[SIDES][2] = {{"OUTPUT_AT(i)", "OUTPUT_WITHIN(i)"},
@@ -164,7 +182,64 @@ void tg_cl_plan_copy(tg_cl_compiler *compiler, tg_cl_stage *stage)
     for (int32_t i = n.rank - 1; i >= 0; inner *= b.size[orders[INPUT][i--]])
         held[orders[INPUT][i]] = inner;
     define_nest(compiler, "SOURCE_OF(i)", &n, orders[OUTPUT], b.size, held);
-    TG_CL_DEFINE(compiler, {"BLOCK_BYTES", b.bytes}, {"INPUT_PIECE", b.piece[INPUT]}, {"OUTPUT_PIECE", b.piece[OUTPUT]},
-                 {"CELL", tg_cl_common_piece(b.size[n.rank - 1], 4)});
-    tg_cl_end_simple_kernel(compiler, tg_cl_copy_source, items);
+    TG_CL_DEFINE(compiler, {"CELL", tg_cl_common_piece(b.size[n.rank - 1], 4)});
+    end_kernel(compiler, tg_cl_copy_source, &b, items);
+}
+
+/* Whether a copy takes dense rows, and puts them where the last one's end. */
+static bool continues(const nest *n, const nest *first, int64_t start)
+{
+    return n->rank == 2 && n->size[0] == first->size[0] && n->stride[INPUT][0] == n->size[1] &&
+           n->stride[OUTPUT][0] == first->stride[OUTPUT][0] && n->offset[OUTPUT] == first->offset[OUTPUT] + start;
+}
+
+static void write_join(tg_cl_compiler *compiler, const tg_cl_stage *stages, const nest *nests, int32_t count)
+{
+    const int64_t row_bytes = nests->stride[OUTPUT][0];
+    int64_t cell = TG_CL_WIDEST_PIECE, piece = tg_cl_common_piece(nests->offset[OUTPUT], 0), start = 0;
+    tg_cl_text inputs = {.region = compiler->scratch}, starts = inputs;
+    for (int32_t i = 0; i < count; start += nests[i++].size[1]) {
+        cell = tg_cl_common_piece(cell, nests[i].size[1]);
+        piece = tg_cl_common_piece(piece, nests[i].offset[INPUT]);
+        tg_cl_print(&inputs, "p%d, ", (int)tg_cl_add_view(compiler, stages[i].step->operands, false));
+        tg_cl_print(&starts, "%d, ", (int)start);
+    }
+    int64_t rows = tg_cl_common_piece(tg_max(piece / cell, 1), nests->size[0]);
+    while (rows * row_bytes > LARGEST_BLOCK)
+        rows /= 2;
+    tg_cl_define_text(compiler, "INPUTS", &inputs, "");
+    tg_cl_define_text(compiler, "STARTS", &starts, "ROW_BYTES");
+    tg_cl_define(compiler, "OUTPUT", "p%d", (int)tg_cl_add_view(compiler, tg_step_output(stages->step), true));
+    TG_CL_DEFINE(compiler, {"INPUT_COUNT", count}, {"ROW_BYTES", row_bytes}, {"BLOCK_ROWS", rows},
+                 {"CELL", tg_min(cell, 4)});
+    const int64_t bytes = rows * row_bytes;
+    piece = tg_min(piece, rows * cell);
+    tg_cl_define(compiler, "OUTPUT_AT(i)", "(i) * BLOCK_BYTES");
+    tg_cl_define(compiler, "OUTPUT_WITHIN(i)", "(i)");
+    end_kernel(compiler, tg_cl_join_source, &(block){.bytes = bytes, .run = {bytes}, .piece = {piece, piece}},
+               nests->size[0] / rows);
+}
+
+int32_t tg_cl_plan_join(tg_cl_compiler *compiler, const tg_cl_stage *stages, size_t count)
+{
+    enum { MOST_INPUTS = 8 };
+    const int32_t output = tg_cl_stage_output(stages)->buffer;
+    nest nests[MOST_INPUTS];
+    int64_t filled = 0;
+    for (int32_t i = 0; i < MOST_INPUTS && (size_t)i < count; i++) {
+        const tg_step *step = stages[i].step;
+        if (step->primitive != TG_PRIM_COPY || tg_step_output(step)->buffer != output ||
+            step->operands->buffer == output)
+            return 0;
+        nests[i] = nest_of(step);
+        if (!continues(&nests[i], nests, filled) || nests->stride[OUTPUT][0] >= LARGEST_BLOCK)
+            return 0;
+        filled += nests[i].size[1];
+        if (filled == nests->stride[OUTPUT][0]) {
+            tg_cl_add_launch(compiler, stages, i + 1);
+            write_join(compiler, stages, nests, i + 1);
+            return i + 1;
+        }
+    }
+    return 0;
 }

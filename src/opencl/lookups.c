@@ -47,9 +47,8 @@ static void define_indexed_axes(tg_cl_compiler *compiler, const tg_view *table)
         tg_cl_print(&sizes, "%" PRId64 ", ", table->info.shape[axis]);
         tg_cl_print(&strides, "%" PRId64 ", ", tg_cl_byte_stride(table, axis));
     }
-    compiler->kernel.body.failed |= sizes.failed || strides.failed;
-    tg_cl_define(compiler, "SIZES", "%.*s0", (int)sizes.size, sizes.size ? sizes.bytes : "");
-    tg_cl_define(compiler, "STRIDES", "%.*s0", (int)strides.size, strides.size ? strides.bytes : "");
+    tg_cl_define_text(compiler, "SIZES", &sizes, "0");
+    tg_cl_define_text(compiler, "STRIDES", &strides, "0");
 }
 
 void tg_cl_plan_gather(tg_cl_compiler *compiler, tg_cl_stage *stage)

@@ -5,9 +5,9 @@
 #include "opencl/device.h"
 
 enum {
-    TG_CL_TEAM = 32,          /* the work-items that share a matrix tile */
-    TG_CL_ALIGNMENT = 256,    /* of every buffer in an arena */
-    TG_CL_MOST_VARIANTS = 16, /* of one launch */
+    TG_CL_TEAM = 32,         /* the work-items that share a matrix tile */
+    TG_CL_ALIGNMENT = 256,   /* of every buffer in an arena */
+    TG_CL_MOST_VARIANTS = 6, /* of one launch */
     TG_CL_NO_BUFFER = -1,
 };
 

@@ -4,8 +4,8 @@
 enum {
     TILE_ROWS = 16,
     LARGEST_UNROLLED_WINDOW = 25,
-    /* Below this many multiply-adds for each compute unit, another kernel to compile would not repay its time. */
-    WORTH_TUNING = 1 << 20,
+    /* With less work than this for each compute unit, a second kernel to compile would not repay its time. */
+    WORTH_TUNING = 1 << 23,
 };
 
 static bool has_exact_sums(const tg_step *step)
@@ -110,7 +110,7 @@ int64_t tg_cl_write_product(tg_cl_compiler *compiler, const tg_cl_stage *stage, 
 /* Lists tiles from the likeliest down. A large one loads less, but there must be enough teams to hide latency. */
 static int32_t list_tiles(const tg_cl_compiler *compiler, const product *p, tg_cl_tile *tiles)
 {
-    static const tg_cl_tile shapes[] = {{2, 2, 1}, {4, 1, 1}, {2, 1, 1}, {1, 2, 1}, {1, 1, 1}};
+    static const tg_cl_tile shapes[] = {{2, 2, 1}, {1, 2, 1}, {2, 1, 1}, {1, 1, 1}};
     const tg_cl_device *device = compiler->device;
     const int64_t enough = compiler->options->always_split ? 1 : device->facts.compute_units * 8;
     int32_t count = 0;
@@ -149,7 +149,7 @@ void tg_cl_plan_product(tg_cl_compiler *compiler, tg_cl_stage *stage)
     const int32_t count = list_tiles(compiler, &p, tiles);
     /* Tests should meet every tile. */
     const int32_t first = compiler->options->always_split ? (int32_t)((p.rows + p.row_bytes) % count) : 0;
-    const int64_t end = tg_min(first + (is_worth_tuning(compiler, stage->step) ? 5 : 1), count);
+    const int64_t end = tg_min(first + (is_worth_tuning(compiler, stage->step) ? 2 : 1), count);
     for (int32_t i = first; i < end; i++)
         tg_cl_end_kernel(compiler, tg_cl_write_product(compiler, stage, NULL, tiles[i]));
 }
@@ -215,8 +215,6 @@ void tg_cl_plan_depthwise(tg_cl_compiler *compiler, tg_cl_stage *stage)
     const tg_cl_strip first =
         tg_cl_choose_strip(step, area, to[0], testing ? 1 : compiler->device->facts.compute_units * 512);
     tg_cl_end_kernel(compiler, tg_cl_write_depthwise(compiler, stage, NULL, first));
-    for (size_t i = 0; is_worth_tuning(compiler, step) && i < TG_COUNT(strips); i++)
-        if (suits(&step->conv.window, strips[i]) &&
-            (strips[i].height != first.height || strips[i].width != first.width))
-            tg_cl_end_kernel(compiler, tg_cl_write_depthwise(compiler, stage, NULL, strips[i]));
+    if (is_worth_tuning(compiler, step) && first.width * first.height > 4)
+        tg_cl_end_kernel(compiler, tg_cl_write_depthwise(compiler, stage, NULL, (tg_cl_strip){first.height, 2}));
 }

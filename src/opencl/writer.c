@@ -24,6 +24,15 @@ void tg_cl_define(tg_cl_compiler *compiler, const char *name, const char *format
     tg_cl_print(&compiler->kernel.body, "%s\n", value);
 }
 
+void tg_cl_define_text(tg_cl_compiler *compiler, const char *name, const tg_cl_text *text, const char *ending)
+{
+    tg_cl_text *body = &compiler->kernel.body;
+    begin_macro(&compiler->kernel, name);
+    tg_cl_append(body, text->bytes, text->size);
+    tg_cl_print(body, "%s\n", ending);
+    body->failed |= text->failed;
+}
+
 void tg_cl_define_numbers(tg_cl_compiler *compiler, const tg_cl_number *numbers, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -178,8 +187,8 @@ static void write_out(tg_cl_text *source, const tg_cl_kernel *kernel, int number
 static int32_t add_to_source(tg_cl_compiler *compiler)
 {
     tg_cl_kernel *kernel = &compiler->kernel;
-    /* Half the range is left for strips and tiles that hang over an edge. */
-    const bool wide = kernel->reach > INT32_MAX / 2;
+    /* Half the range is left for strips and tiles that hang over an edge. Tests should meet both widths. */
+    const bool wide = kernel->reach > INT32_MAX / 2 || (compiler->options->always_split && kernel->body.size % 4 == 0);
     write_entry(kernel);
     tg_cl_print(&kernel->body, "/* %s indices, groups of %d */\n", wide ? "wide" : "narrow", (int)kernel->group_size);
     if (kernel->body.failed || kernel->undo.failed)
@@ -203,8 +212,11 @@ static int32_t list_group_sizes(const tg_cl_compiler *compiler, int64_t items, i
         return count;
     for (sizes[0] = (int32_t)tg_min(device->group_limit, 128); sizes[0] > TG_CL_TEAM && sizes[0] > share;)
         sizes[0] /= 2;
-    for (; device->tunes && count < 3 && sizes[count - 1] * 2 <= tg_min(device->largest_group, share); count++)
-        sizes[count] = sizes[count - 1] * 2;
+    if (sizes[0] * 2 > tg_min(device->largest_group, share))
+        return count;
+    sizes[count++] = sizes[0] * 2;
+    sizes[count++] =
+        sizes[0] * 4 <= tg_min(device->largest_group, 256) ? sizes[0] * 4 : (int32_t)tg_max(sizes[0] / 2, TG_CL_TEAM);
     return count;
 }
 
@@ -234,6 +246,10 @@ void tg_cl_end_kernel(tg_cl_compiler *compiler, int64_t items)
 {
     tg_cl_kernel *kernel = &compiler->kernel;
     tg_cl_reach(compiler, items);
+    if (kernel->local_bytes > compiler->device->local_bytes)
+        TG_BUILD_FAIL(&compiler->builder, TG_UNSUPPORTED,
+                      "a kernel needs %" PRId64 " bytes of local memory, but \"%s\" has %" PRId64, kernel->local_bytes,
+                      compiler->device->facts.name, compiler->device->local_bytes);
     if (!tg_cl_failed(compiler))
         offer(compiler, items);
     kernel->body.size = 0;

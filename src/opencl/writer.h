@@ -14,6 +14,7 @@ typedef struct tg_cl_number {
 /* Macros that last to the end of the stage. A `name` may have parameters. */
 void tg_cl_define(tg_cl_compiler *compiler, const char *name, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+void tg_cl_define_text(tg_cl_compiler *compiler, const char *name, const tg_cl_text *text, const char *ending);
 void tg_cl_define_numbers(tg_cl_compiler *compiler, const tg_cl_number *numbers, size_t count);
 #define TG_CL_DEFINE(compiler, ...) \
     tg_cl_define_numbers(compiler, (tg_cl_number[]){__VA_ARGS__}, TG_COUNT(((tg_cl_number[]){__VA_ARGS__})))

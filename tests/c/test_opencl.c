@@ -50,11 +50,16 @@ static void note(void *user, const char *line)
     b->timed += strstr(line, "in groups of") != NULL;
 }
 
+static void skip_without_a_device(void)
+{
+    if (tg_opencl_devices(NULL, 0) == 0)
+        skip();
+}
+
 static void open_bench(bench *b, tg_opencl_options options)
 {
     tg_error error;
-    if (tg_opencl_devices(NULL, 0) == 0)
-        skip();
+    skip_without_a_device();
     memset(b, 0, sizeof *b);
     options.cache_folder = options.cache_folder ? options.cache_folder : "";
     const tg_context_options common = {.threads = 1, .allocator = ledger_allocator(&b->memory), .logger = {note, b}};
@@ -188,6 +193,7 @@ static void flip_byte(const char *path, long from_end)
 static void test_a_bad_cache_costs_only_time(void **state)
 {
     (void)state;
+    skip_without_a_device();
     char top[] = "opencl-cache-XXXXXX", folder[64], pattern[80];
     assert_non_null(mkdtemp(top));
     (void)snprintf(folder, sizeof folder, "%s/new", top);

@@ -110,6 +110,29 @@ static void test_slices_of_every_length(void **state)
     }
 }
 
+static void test_joining_short_rows(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 32; seed++) {
+        trial *t = trial_begin(seed);
+        t->optimize = true;
+        const int64_t rows = random_between(&t->random, 1, 9) << seed % 5, count = 2 + (int64_t)seed % 3;
+        int64_t starts[5] = {0};
+        for (int64_t i = 0; i < count; i++)
+            starts[i + 1] = starts[i] + random_between(&t->random, 1, 4);
+        const tg_tensor_info info = trial_info(t, sizes[seed % 4], SHAPE(rows, starts[count]));
+        const tg_view joined = trial_tensor(t, TG_BUFFER_OUTPUT, info, DENSE);
+        for (int64_t i = 0; i < count; i++) {
+            const tg_view to = tg_view_slice(&joined, 1, starts[i], starts[i + 1] - starts[i], 1);
+            const tg_view from = trial_tensor(t, TG_BUFFER_INPUT, to.info, DENSE);
+            TRIAL_STEP(t, ((tg_step){.primitive = TG_PRIM_COPY}), from, to);
+            for (int64_t k = tg_tensor_elements(&to.info) - 1; k >= 0; k--)
+                trial_expect_bytes(t, &to, k, trial_element(t, &from, k));
+        }
+        trial_finish(t);
+    }
+}
+
 static void test_fills_and_repeats(void **state)
 {
     (void)state;
@@ -134,6 +157,7 @@ int main(void)
         cmocka_unit_test(test_interleaving_few_channels),
         cmocka_unit_test(test_rearranging_blocks),
         cmocka_unit_test(test_slices_of_every_length),
+        cmocka_unit_test(test_joining_short_rows),
         cmocka_unit_test(test_fills_and_repeats),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,19 +1,28 @@
-"""Whole models on an OpenCL device, beside the CPU. Only a few small ones run unless TEGULA_TEST_DEVICE names it."""
+"""Whole models on an OpenCL device, beside the CPU. Only a few run unless TEGULA_TEST_DEVICE names it."""
 
 import numpy as np
 import pytest
 
+import nnapi
 import tegula
 from places import shared_files
 from support import DEVICE
+from support.faults import check_fault
 
 QUICK = ["models/tflm_micro_speech.tflite", "models/mnist.onnx"]
 MODELS = QUICK if DEVICE == "cpu" else shared_files("models/*.tflite", "models/*.onnx")
 OPENCL = "opencl" if DEVICE == "cpu" else DEVICE
 
-# Suppression of boxes, transforms and recurrent bookkeeping may be steps on the CPU.
-WITH_HOST_STEPS = ["ssd_", "yamnet", "silero"]
+# The suppression of boxes and the Fourier transform are steps on the CPU.
+WITH_HOST_STEPS = ["ssd_", "yamnet"]
+WITH_FLOAT_SOFTMAX = ["shufflenet", "qdq"]
 SHAPES = {"ppocrv3": [(1, 3, 96, 160)], "silero": [(1, 576), (2, 1, 128), ()], "dilated_conv": [(1, 23, 29, 3)]}
+
+
+@pytest.fixture(autouse=True)
+def _without_a_cache(monkeypatch):
+    """PoCL compiles everything a second time when it is asked for a binary."""
+    monkeypatch.setenv("TEGULA_CACHE", "")
 
 
 def inputs_for(name, model):
@@ -43,14 +52,25 @@ def test_model_agrees_with_the_cpu(shared, name):
     if not any(word in name for word in WITH_HOST_STEPS):
         assert [step.kernel for step in steps if step.device != "opencl"] == []
 
-    # A float softmax after an integer network is held to the float tolerance.
-    exact = all("q8" in step.kernel for step in products) and "shufflenet" not in name
+    exact = all("q8" in step.kernel for step in products) and not any(word in name for word in WITH_FLOAT_SOFTMAX)
     for output, reference in zip(outputs, expected, strict=True):
         assert (output.dtype, output.shape) == (reference.dtype, reference.shape)
         if exact or output.dtype.kind != "f":
             np.testing.assert_array_equal(output, reference)
         else:
             np.testing.assert_allclose(output, reference, rtol=0, atol=1e-4 * np.abs(reference).max() + 1e-6)
+
+
+@pytest.mark.parametrize("operator", ["ADD", "CONCATENATION", "CONV_2D", "SOFTMAX", "SPACE_TO_BATCH_ND", "TOPK_V2"])
+def test_a_few_android_vectors(shared, operator):
+    """test_nnapi.py runs all of them on the device that TEGULA_TEST_DEVICE names."""
+    records = list(nnapi.read_cases(shared / "conformance" / "nnapi" / f"{operator}.jsonl.gz"))
+    assert nnapi.failure_of(records[len(records) // 2], OPENCL) is None
+
+
+@pytest.mark.parametrize("name", shared_files("faults/*.tflite", "faults/*.onnx")[::20])
+def test_a_few_faults(shared, name):
+    check_fault(shared / name, device=OPENCL)
 
 
 def test_devices_lists_the_one_that_runs(cli):

@@ -6,16 +6,12 @@
 
 INLINE void OWN(run)(OPERANDS)
 {
-    const UINDEX item = get_global_id(0);
-    if (item >= ITEMS)
-        return;
+    const UINDEX item = min((UINDEX)get_global_id(0), (UINDEX)ITEMS - 1);
     global const char *from = INPUT + INPUT_AT(item);
-    global char *to = OUTPUT + OUTPUT_AT(item);
     uint read[WORDS(BLOCK_BYTES)] = {0}, written[WORDS(BLOCK_BYTES)] = {0};
     UNROLL for (int at = 0; at < BLOCK_BYTES; at += INPUT_PIECE)
         load_global(read, at, from + INPUT_WITHIN(at), INPUT_PIECE);
     UNROLL for (int at = 0; at < BLOCK_BYTES; at += CELL)
         move_field(written, at, read, SOURCE_OF(at), CELL);
-    UNROLL for (int at = 0; at < BLOCK_BYTES; at += OUTPUT_PIECE)
-        store_global(written, at, to + OUTPUT_WITHIN(at), OUTPUT_PIECE);
+    OWN(store_block)(PASS, written);
 }
