@@ -8,7 +8,8 @@ C_FILES = $(shell find include src cli python tests bench examples -name '*.[ch]
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf opencl-c-headers \
 	libexif-dev libjansson-dev libjpeg-dev libpng-dev libstb-dev
-TEST_PACKAGES := qemu-user libcmocka-dev locales python3-dev python3-venv g++ git dpkg-dev file graphviz pocl-opencl-icd ocl-icd-libopencl1
+TEST_PACKAGES := qemu-user libcmocka-dev locales python3-dev python3-venv g++ git dpkg-dev file graphviz \
+	pocl-opencl-icd ocl-icd-libopencl1 oclgrind
 CLANG_PACKAGES := clang libclang-rt-dev llvm
 LINT_PACKAGES := clang-format clang-tidy
 aarch64_PACKAGES := qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross libcmocka-dev:arm64

@@ -35,6 +35,28 @@ if(NOT CMAKE_C_FLAGS MATCHES "sanitize" AND NOT TEGULA_CPU_TARGETS)
   endforeach()
 endif()
 
+# Drivers keep memory to the end; test_opencl counts the library's own.
+set_property(TEST test_opencl APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+
+# A share of the primitives' tests on the default OpenCL device, and another under Oclgrind. Each case compiles a
+# program.
+if(TEGULA_OPENCL AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_C_FLAGS MATCHES "sanitize")
+  find_file(oclgrind_driver liboclgrind-rt-icd.so PATH_SUFFIXES lib/oclgrind lib)
+  foreach(pair blocks=31 conv=199 copy=251 depthwise=307 gather=127 map=311 normalize=199 pool=223 reduce=331 resize=157)
+    string(REPLACE "=" ";" pair ${pair})
+    list(POP_FRONT pair name every)
+    add_test(NAME opencl_${name} COMMAND test_prim_${name})
+    set_property(TEST opencl_${name} PROPERTY ENVIRONMENT TEGULA_TEST_DEVICE=opencl TEGULA_TEST_SHARE=1/${every} TEGULA_CACHE=)
+    add_test(NAME oclgrind_${name} COMMAND test_prim_${name})
+    set_property(TEST oclgrind_${name} PROPERTY ENVIRONMENT TEGULA_TEST_DEVICE=opencl TEGULA_TEST_SHARE=2/${every} TEGULA_CACHE=
+                 TEGULA_OPENCL_FORM=plain OCL_ICD_VENDORS=${oclgrind_driver} OCLGRIND_DATA_RACES=1)
+    set_tests_properties(oclgrind_${name} PROPERTIES FAIL_REGULAR_EXPRESSION "Kernel: ;OCLGRIND"
+                         DISABLED $<NOT:$<BOOL:${oclgrind_driver}>>)
+  endforeach()
+  # Oclgrind cannot run the funnel shifts that its own optimizer makes of byte shuffles.
+  set_property(TEST oclgrind_copy APPEND PROPERTY ENVIRONMENT OCLGRIND_BUILD_OPTIONS=-O0)
+endif()
+
 if(TEGULA_EXAMPLES)
   foreach(example "quantized_operator;2 2 3 2 5 2 6 2" "small_network;upright 0.98, level 0.02")
     list(POP_FRONT example name expected)

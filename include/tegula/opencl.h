@@ -12,7 +12,7 @@ typedef struct _cl_mem *tg_opencl_buffer;
 typedef struct tg_opencl_device {
     char name[128], platform[128], driver[128];
     const char *kind; /* "gpu", "accelerator" or "cpu" */
-    const char *form; /* of its dot product: "ptx", "khronos", "arm" or "plain" */
+    const char *form; /* of its dot product: "ptx", "dp4a", "khronos", "arm" or "plain" */
     int64_t compute_units, memory_bytes;
     bool is_default; /* whether "opencl" picks it: the first GPU, or failing that the first device */
 } tg_opencl_device;
@@ -26,8 +26,8 @@ typedef struct tg_opencl_options {
     tg_opencl_queue queue;
     /* For compiled programs. NULL means $TEGULA_CACHE, $XDG_CACHE_HOME/tegula or ~/.cache/tegula; "" means none. */
     const char *cache_folder;
-    /* Uses nothing beyond OpenCL C 1.2. The variable TEGULA_OPENCL_FORM=plain does the same. */
-    bool plain;
+    /* A form below the device's own; "plain" uses only what OpenCL C 1.2 promises. NULL means $TEGULA_OPENCL_FORM. */
+    const char *form;
 } tg_opencl_options;
 
 /* Like tg_context_create, with "opencl" as the default device. Either set of options may be NULL. */

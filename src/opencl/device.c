@@ -10,7 +10,7 @@
 
 enum { MOST_PLATFORMS = 16, MOST_DEVICES = 64 };
 
-static const char *const form_names[] = {"plain", "arm", "khronos", "ptx"};
+static const char *const form_names[] = {"plain", "arm", "khronos", "dp4a", "ptx"};
 
 typedef struct device_list {
     cl_device_id ids[MOST_DEVICES];
@@ -54,14 +54,19 @@ static device_list list_devices(const tg_cl_driver *cl)
 
 static tg_cl_form best_form(const tg_cl_driver *cl, cl_device_id id)
 {
-    enum { FIRST_WITH_TILES = 8 }; /* NVIDIA's Ampere */
-    char extensions[8192] = "";
+    enum { FIRST_WITH_DP4A = 61, FIRST_WITH_TILES = 80 }; /* NVIDIA's compute capabilities */
+    char extensions[8192] = "", version[256] = "";
     cl->clGetDeviceInfo(id, CL_DEVICE_EXTENSIONS, sizeof extensions - 1, extensions, NULL);
-    if (strstr(extensions, "cl_nv_device_attribute_query"))
-        return number_of(cl, id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) >= FIRST_WITH_TILES ? TG_CL_PTX : TG_CL_PLAIN;
+    cl->clGetDeviceInfo(id, CL_DEVICE_VERSION, sizeof version - 1, version, NULL);
+    if (strstr(extensions, "cl_nv_device_attribute_query")) {
+        const int64_t capability = 10 * number_of(cl, id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
+                                   number_of(cl, id, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
+        return capability >= FIRST_WITH_TILES ? TG_CL_PTX : capability >= FIRST_WITH_DP4A ? TG_CL_DP4A : TG_CL_PLAIN;
+    }
     if (strstr(extensions, "cl_arm_integer_dot_product_int8"))
         return TG_CL_ARM;
-    return strstr(extensions, "cl_khr_integer_dot_product") ? TG_CL_KHRONOS : TG_CL_PLAIN;
+    return strstr(extensions, "cl_khr_integer_dot_product") && strstr(version, "OpenCL 3.") ? TG_CL_KHRONOS
+                                                                                            : TG_CL_PLAIN;
 }
 
 static tg_opencl_device describe(const tg_cl_driver *cl, cl_device_id id)
@@ -129,20 +134,30 @@ static tg_status adopt_queue(tg_cl_device *device, cl_command_queue queue, tg_er
     return TG_OK;
 }
 
-static void read_limits(tg_cl_device *device, bool plain)
+static tg_status choose_form(tg_cl_device *device, const char *given, tg_error *error)
 {
-    const tg_cl_driver *cl = &device->cl;
-    device->facts = describe(cl, device->id);
-    device->form = plain ? TG_CL_PLAIN : best_form(cl, device->id);
+    const tg_cl_form best = best_form(&device->cl, device->id);
+    const char *name = given ? given : getenv("TEGULA_OPENCL_FORM");
+    const bool plain = name && strcmp(name, form_names[TG_CL_PLAIN]) == 0;
+    const bool dp4a = name && strcmp(name, form_names[TG_CL_DP4A]) == 0 && best == TG_CL_PTX;
+    TG_REQUIRE(!name || !*name || plain || dp4a || strcmp(name, form_names[best]) == 0,
+               "\"%s\" is not a form that \"%s\" has: its own is %s", name, device->facts.name, form_names[best]);
+    device->form = plain ? TG_CL_PLAIN : dp4a ? TG_CL_DP4A : best;
     device->facts.form = form_names[device->form];
     device->exact_division =
-        !plain && number_of(cl, device->id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+        !plain && number_of(&device->cl, device->id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    return TG_OK;
+}
+
+static void read_limits(tg_cl_device *device)
+{
+    const tg_cl_driver *cl = &device->cl;
     device->tunes = is_gpu(cl, device->id);
     device->local_bytes = number_of(cl, device->id, CL_DEVICE_LOCAL_MEM_SIZE);
     device->largest_buffer = tg_min(number_of(cl, device->id, CL_DEVICE_MAX_MEM_ALLOC_SIZE), PTRDIFF_MAX);
     device->largest_group = (int32_t)tg_min(number_of(cl, device->id, CL_DEVICE_MAX_WORK_GROUP_SIZE), 512);
     /* Mali and Adreno shrink the limit for a kernel with many registers. NVIDIA fits the registers to the group. */
-    device->group_limit = device->form == TG_CL_PTX ? device->largest_group : device->largest_group >= 64 ? 64 : 32;
+    device->group_limit = device->form >= TG_CL_DP4A ? device->largest_group : device->largest_group >= 64 ? 64 : 32;
 }
 
 static void choose_cache_folder(tg_cl_device *device, const char *given)
@@ -159,12 +174,11 @@ static void choose_cache_folder(tg_cl_device *device, const char *given)
 
 static tg_status open_device(tg_cl_device *device, const char *name, const tg_opencl_options *options, tg_error *error)
 {
-    const char *form = getenv("TEGULA_OPENCL_FORM");
-    TG_REQUIRE(!form || !*form || strcmp(form, "plain") == 0, "TEGULA_OPENCL_FORM is \"%s\", but can only be plain",
-               form);
     TG_TRY(tg_cl_driver_open(&device->cl, error));
     TG_TRY(options->queue ? adopt_queue(device, options->queue, error) : open_by_name(device, name, error));
-    read_limits(device, options->plain || (form && *form));
+    device->facts = describe(&device->cl, device->id);
+    TG_TRY(choose_form(device, options->form, error));
+    read_limits(device);
     TG_SUPPORT(device->largest_group >= TG_CL_TEAM, "the OpenCL device \"%s\" has work-groups of %d, but needs %d",
                device->facts.name, (int)device->largest_group, TG_CL_TEAM);
     choose_cache_folder(device, options->cache_folder);

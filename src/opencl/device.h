@@ -8,8 +8,8 @@
 #include "opencl/driver.h"
 #include "opencl/opencl.h"
 
-/* How kernels/tile.cl multiplies. */
-typedef enum tg_cl_form { TG_CL_PLAIN, TG_CL_ARM, TG_CL_KHRONOS, TG_CL_PTX } tg_cl_form;
+/* How kernels/tile.cl multiplies. The last two use inline PTX: its dot product, and its tensor cores as well. */
+typedef enum tg_cl_form { TG_CL_PLAIN, TG_CL_ARM, TG_CL_KHRONOS, TG_CL_DP4A, TG_CL_PTX } tg_cl_form;
 
 typedef struct tg_cl_device {
     tg_backend backend;

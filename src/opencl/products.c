@@ -117,7 +117,7 @@ static int32_t list_tiles(const tg_cl_compiler *compiler, const product *p, tg_c
     for (size_t i = 0; i < TG_COUNT(shapes); i++) {
         const tg_cl_tile tile = shapes[i];
         /* Mali and Adreno have 64 registers or so for each work-item. */
-        const bool fits = tile.down * tile.across <= (device->form == TG_CL_PTX ? 4 : 2);
+        const bool fits = tile.down * tile.across <= (device->form >= TG_CL_DP4A ? 4 : 2);
         if (fits && p->packing.panels % tile.across == 0 && p->rows > TILE_ROWS * (tile.down - 1) &&
             teams_for(p, tile) >= enough)
             tiles[count++] = tile;

@@ -234,6 +234,9 @@ static void test_failures_come_back_as_errors(void **state)
     assert_refused(tg_context_create(&(tg_context_options){.device = "opencl:x"}, &context, &error), TG_INVALID,
                    "none of");
 
+    assert_refused(tg_opencl_context_create(NULL, &(tg_opencl_options){.form = "fancy"}, &context, &error), TG_INVALID,
+                   "not a form");
+
     tg_region region = {0};
     tg_cl_text source = {.region = &region};
     tg_cl_add(&source, "kernel void kernel_0() { misspelt_name(); }");

@@ -1,5 +1,7 @@
 """Whole models on an OpenCL device, beside the CPU. Only a few run unless TEGULA_TEST_DEVICE names it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -59,6 +61,13 @@ def test_model_agrees_with_the_cpu(shared, name):
             np.testing.assert_array_equal(output, reference)
         else:
             np.testing.assert_allclose(output, reference, rtol=0, atol=1e-4 * np.abs(reference).max() + 1e-6)
+
+
+def test_threads_share_a_model(shared):
+    on_cpu, on_device = (tegula.Model(shared / QUICK[0], device=d, threads=1) for d in ("cpu", OPENCL))
+    inputs = np.random.default_rng(0).integers(-128, 128, (64, 1, 1960), np.int8)
+    with ThreadPoolExecutor(8) as pool:
+        np.testing.assert_array_equal(list(pool.map(on_device.run, inputs)), [on_cpu.run(x) for x in inputs])
 
 
 @pytest.mark.parametrize("operator", ["ADD", "CONCATENATION", "CONV_2D", "SOFTMAX", "SPACE_TO_BATCH_ND", "TOPK_V2"])

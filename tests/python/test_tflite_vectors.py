@@ -5,23 +5,14 @@ import pytest
 
 from places import shared_files
 from support import load
+from support.faults import check_fault
 from support.litert import assert_agrees, assert_as_close, distance, float_tolerance, real_results
 
 
 @pytest.mark.parametrize("name", shared_files("faults/*.tflite", "faults/*.onnx"))
 @pytest.mark.parametrize("optimize", [True, False])
 def test_fault(shared, name, optimize):
-    model = load(shared / name, optimize=optimize)
-    with np.load((shared / name).with_suffix(".npz")) as file:
-        case = dict(file)
-    inputs = [case[f"input_{i}"].copy() for i in range(len(model.inputs))]
-    for _ in range(3):
-        for i, output in enumerate(model.run(*inputs)):
-            expected = case[f"output_{i}"]
-            assert (output.dtype, output.shape) == (expected.dtype, expected.shape)
-            assert distance(output, expected) <= case["tolerance"]
-    for i, given in enumerate(inputs):
-        np.testing.assert_array_equal(given, case[f"input_{i}"])
+    check_fault(shared / name, optimize=optimize)
 
 
 def raw_tensor(path, like):

@@ -19,8 +19,11 @@ INLINE uint place_in_tile(uint column, uint unit, bool together)
 /* Of signed bytes. Sums wrap, since only the whole is known to fit. */
 INLINE uint dot_word(uint a, uint b, uint sum)
 {
-#if FORM == KHRONOS
-    return sum + dot(as_char4(a), as_char4(b));
+#if FORM >= DP4A
+    __asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
+#elif FORM == KHRONOS && defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
+    return sum + dot_4x8packed_ss_int(a, b);
 #elif FORM == ARM
     return sum + arm_dot(as_char4(a), as_char4(b));
 #else

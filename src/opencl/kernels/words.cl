@@ -9,7 +9,7 @@ INLINE uint field(const uint *words, int at, int size)
 /* `word`, with `size` of its bytes from `to` on replaced by those of `other` from `from` on. */
 INLINE uint splice(uint word, int to, uint other, int from, int size)
 {
-#if FORM == PTX
+#if FORM >= DP4A
     const uint chosen = (size == 1 ? 0xfU : 0xffU) << to * 4;
     uint result;
     __asm__("prmt.b32 %0, %1, %2, %3;"
@@ -88,7 +88,7 @@ INLINE float from_short_float(int type, uint bits)
     if (type == BF16)
         return as_float(bits << 16);
     const ushort stored = bits;
-#if FORM == PTX
+#if FORM >= DP4A
     float value;
     __asm__("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(stored));
     return value;
@@ -102,7 +102,7 @@ INLINE uint to_short_float(int type, float value)
     if (type == BF16)
         return isnan(value) ? 0x7fc0 : (as_uint(value) + 0x7fff + (as_uint(value) >> 16 & 1)) >> 16;
     ushort stored;
-#if FORM == PTX
+#if FORM >= DP4A
     __asm__("cvt.rn.f16.f32 %0, %1;" : "=h"(stored) : "f"(value));
 #else
     vstore_half_rte(value, 0, (half *)&stored);
