@@ -228,7 +228,8 @@ static int32_t add_store(planner *p, int32_t value, tg_type type)
     }
     const node *scale = made_by(p, value, TG_MAP_SCALE), *quotient = made_by(p, value, TG_MAP_DIVIDE);
     const node *divisor = quotient ? made_by(p, quotient->arguments[1], TG_MAP_CONSTANT) : NULL;
-    coding.divides = divisor && type == TG_F32 && tg_type_is_byte(coding.type);
+    coding.divides = divisor && type == TG_F32 && tg_type_is_byte(coding.type) && divisor->operation.k[0] >= 0x1p-60F &&
+                     divisor->operation.k[0] <= 0x1p60F;
     if (scale || coding.divides) {
         coding.factor = (scale ? scale : divisor)->operation.k[0];
         value = (scale ? scale : quotient)->arguments[0];

@@ -14,7 +14,7 @@ typedef struct tg_coding {
     int32_t zero_point;
     float factor;     /* multiplies a float after it is read, or before it is written */
     tg_bounds bounds; /* on a float that is written, after the factor */
-    bool divides;     /* by the factor instead, for a float that is written to 8 bits */
+    bool divides;     /* by a factor from 2^-60 to 2^60 instead, for a float that is written to 8 bits */
 } tg_coding;
 
 static inline tg_coding tg_coding_of(const tg_view *view)

@@ -340,6 +340,121 @@ static void drop_terms(convolution *conv)
     conv->weights = tg_view_slice(&conv->weights, last, 0, 0, 1);
 }
 
+static void build_phases(tg_builder *builder, const convolution *conv, const tg_view *output)
+{
+    for (int64_t number = 0, rest = 0; builder->status == TG_OK; rest = ++number) {
+        convolution part = *conv;
+        tg_view cells = *output;
+        for (int32_t i = conv->windows.count - 1; i >= 0; i--) {
+            const int64_t phases = tg_min(conv->windows.axes[i].stride, conv->windows.positions[i]);
+            if (!take_phase(&part, &cells, i, rest % phases))
+                drop_terms(&part);
+            rest /= phases;
+        }
+        if (rest > 0)
+            break;
+        build_convolution(builder, part, &cells);
+    }
+}
+
+/* Whether the phases along an axis are better off as channels of one convolution, because alone they leave vectors
+ * half empty. That costs a copy, except along the last axis if it needs no cropping. */
+static bool should_join_phases(const tg_builder *builder, const convolution *conv, int32_t index)
+{
+    enum { LANES = 16, MOST_CHANNELS = 128 };
+    const tg_window_axis *axis = &conv->windows.axes[index];
+    const int64_t channels = conv->weights.info.shape[0];
+    if (axis->stride == 1 || axis->dilation != 1 || conv->groups != 1 || channels * axis->stride > MOST_CHANNELS ||
+        tg_tensor_elements(&conv->weights.info) == 0 || !tg_program_constant(builder->program, &conv->weights) ||
+        (tg_view_is_present(&conv->bias) && !tg_program_constant(builder->program, &conv->bias)))
+        return false;
+    const int64_t apart = tg_round_up(channels, LANES) * axis->size;
+    const int64_t joined = tg_round_up(channels * axis->stride, LANES) * tg_divide_up(axis->size, axis->stride);
+    const bool crops = axis->before % axis->stride || conv->windows.positions[index] % axis->stride;
+    return index == conv->windows.count - 1 && !crops ? joined <= apart : 4 * joined <= 3 * apart;
+}
+
+/* An array of 4-byte values, if there is one, `times` over. */
+static const void *repeat_values(tg_builder *builder, const void *values, int64_t count, int64_t times)
+{
+    char *result = values ? tg_build_memory(builder, (size_t)(count * times), 4) : NULL;
+    for (int64_t i = 0; result && i < times; i++)
+        memcpy(result + i * count * 4, values, (size_t)count * 4);
+    return result;
+}
+
+/* A constant [O, ...] as [phases * O, ...]. Index t of `axis` is then its old index t * phases + phase, or zero past
+ * its end; with an `axis` of 0, all phases are alike. */
+static tg_view stack_phases(tg_builder *builder, const tg_view *constant, int32_t axis, int64_t phases)
+{
+    const tg_tensor_info *old = &constant->info;
+    const int64_t channels = old->shape[0], size = (int64_t)tg_type_size(old->type);
+    tg_tensor_info info = *old;
+    info.shape[0] *= phases;
+    if (axis)
+        info.shape[axis] = tg_divide_up(old->shape[axis], phases);
+    if (old->quant.scales && old->quant.axis == 0) {
+        info.quant.scales = repeat_values(builder, old->quant.scales, channels, phases);
+        info.quant.zero_points = repeat_values(builder, old->quant.zero_points, channels, phases);
+    }
+    const char *from = tg_program_constant(builder->program, constant);
+    const int64_t count = tg_tensor_elements(&info);
+    char *to = tg_build_memory(builder, (size_t)count, (size_t)size);
+    for (int64_t i = 0; builder->status == TG_OK && i < count; i++) {
+        int64_t index[TG_MAX_RANK] = {0}, place = 0;
+        for (int64_t k = info.rank - 1, rest = i; k >= 0; rest /= info.shape[k--])
+            index[k] = rest % info.shape[k];
+        if (axis)
+            index[axis] = index[axis] * phases + index[0] / channels;
+        index[0] %= channels;
+        for (int32_t k = 0; k < info.rank; k++)
+            place += index[k] * constant->stride[k];
+        if (index[axis] < old->shape[axis])
+            memcpy(to + i * size, from + place * size, (size_t)size);
+        else if (!tg_type_is_float(info.type))
+            tg_write_integer(info.type, to, i, tg_zero_point_at(old, old->quant.axis ? 0 : index[0]));
+    }
+    return tg_build_constant(builder, &info, to);
+}
+
+/* Returns the output, with channels last. It joins the phases of the axes from `index` down, for as long as that pays:
+ * each leaves a transposed convolution with stride 1 on that axis, whose channels are then dealt out along it. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static tg_view build_transposed(tg_builder *builder, convolution conv, tg_tensor_info info, int32_t index)
+{
+    if (index < 0 || info.quant.scales || tg_tensor_elements(&info) == 0 || builder->status != TG_OK ||
+        !should_join_phases(builder, &conv, index)) {
+        const tg_view output = tg_build_tensor(builder, &info);
+        build_phases(builder, &conv, &output);
+        return output;
+    }
+    tg_window_axis *window = &conv.windows.axes[index];
+    const int32_t axis = index + 1, last = info.rank - 1, phases = window->stride;
+    const int64_t skipped = (window->before % phases + phases) % phases, wanted = info.shape[axis];
+    const int64_t channels = info.shape[last];
+    conv.weights = stack_phases(builder, &conv.weights, axis, phases);
+    if (tg_view_is_present(&conv.bias)) {
+        conv.bias = reshape_weights(builder, &conv.bias, 1, &channels);
+        conv.bias = stack_phases(builder, &conv.bias, 0, phases);
+    }
+    *window = (tg_window_axis){.size = (int32_t)conv.weights.info.shape[axis],
+                               .stride = 1,
+                               .dilation = 1,
+                               .before = (int32_t)((window->before - skipped) / phases)};
+    tg_tensor_info joined = info, split = info;
+    joined.shape[axis] = split.shape[axis] = conv.windows.positions[index] = tg_divide_up(wanted + skipped, phases);
+    joined.shape[last] *= phases;
+    split.shape[last] = phases;
+    split.shape[last + 1] = channels;
+    info.shape[axis] = joined.shape[axis] * phases;
+
+    tg_view view = build_transposed(builder, conv, joined, index - 1);
+    view = tg_build_reshape(builder, &view, info.rank + 1, split.shape);
+    view = tg_view_move_axis(&view, last, axis + 1);
+    view = tg_build_reshape(builder, &view, info.rank, info.shape);
+    return tg_view_slice(&view, axis, skipped, wanted, 1);
+}
+
 static void lower_transposed(tg_builder *builder, const tg_op_call *call, const tg_view *inputs, tg_view *outputs)
 {
     const tg_transposed_conv_params *p = call->params;
@@ -352,21 +467,8 @@ static void lower_transposed(tg_builder *builder, const tg_op_call *call, const 
         conv.weights = outputs_first(builder, &conv.weights, conv.groups);
     place_transposed(call, channels_of(&outputs->info), &conv.windows, NULL);
     conv.input = tg_build_unit_stride(builder, &conv.input);
-    const tg_view output = tg_build_channels_last(builder, &outputs->info);
-
-    for (int64_t number = 0, rest = 0; builder->status == TG_OK; rest = ++number) {
-        convolution part = conv;
-        tg_view cells = output;
-        for (int32_t i = conv.windows.count - 1; i >= 0; i--) {
-            const int64_t phases = tg_min(conv.windows.axes[i].stride, conv.windows.positions[i]);
-            if (!take_phase(&part, &cells, i, rest % phases))
-                drop_terms(&part);
-            rest /= phases;
-        }
-        if (rest > 0)
-            break;
-        build_convolution(builder, part, &cells);
-    }
+    const tg_view described = tg_view_dense(&outputs->info, 0);
+    const tg_view output = build_transposed(builder, conv, tg_channels_last(&described).info, conv.windows.count - 1);
     *outputs = tg_in_layout(&output, outputs->info.layout);
 }
 

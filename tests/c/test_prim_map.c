@@ -240,16 +240,19 @@ static void test_extremes_of_bytes(void **state)
     }
 }
 
-/* With this divisor, many quotients are ties that a product with its reciprocal would miss. */
+/* These quotients are at or next to ties, which a product with the reciprocal would get wrong. */
 static void test_quantizing_divides(void **state)
 {
     (void)state;
-    for (uint64_t seed = 0; seed < 8; seed++) {
-        draft d = begin_row(seed, 500);
+    for (uint64_t seed = 0; seed < 24; seed++) {
+        draft d = begin_row(seed, 1600);
+        const float divisor = seed ? ldexpf(random_real(&d.t->random, 1, 2), (int)seed * 6 - 72) : 0x1.fffffep0F;
         load(&d, TG_F32, TG_F32, DENSE, 0);
-        for (int64_t i = 0; i < 400; i++)
-            trial_set(d.t, d.operands, i, 0.41F * ((float)i - 199.5F));
-        add(&d, (tg_map_instruction){.opcode = TG_MAP_CONSTANT, .type = TG_F32, .k = {0.41F}});
+        for (int64_t i = 0; i < 1530; i++) {
+            const float tie = divisor * ((float)(i % 510) - 254.5F);
+            trial_set(d.t, d.operands, i, i < 510 ? tie : nextafterf(tie, i < 1020 ? 0 : 2 * tie));
+        }
+        add(&d, (tg_map_instruction){.opcode = TG_MAP_CONSTANT, .type = TG_F32, .k = {divisor}});
         add(&d, (tg_map_instruction){.opcode = TG_MAP_DIVIDE, .type = TG_F32, .b = 1});
         finish(&d, seed & 1 ? TG_S8 : TG_U8, DENSE);
     }

@@ -152,6 +152,20 @@ def test_transposed_conv(dtype, weight_type):
         check(run, scatter(values_of(x, x), values_of(weights, x), groups, cropped, **window), x, weights, bias)
 
 
+@each_type
+def test_transposed_conv_to_few_channels(dtype, weight_type):
+    """Its phases become the channels of one convolution."""
+    for rng, count, layout in cases(13):
+        kernel, stride, channels = rng.integers(1, 6, count), rng.integers(2, 4, count), rng.choice([1, 3, 24])
+        window = {"stride": stride, "dilation": np.ones(count, int), "padding": rng.integers(0, 3, 2 * count)}
+        x = random_tensor(rng, (2, *rng.integers(3, 5, count), 3), dtype)
+        weights = random_weights(rng, (channels, *kernel, 3), weight_type, 0)
+        bias = random_bias(rng, channels, dtype)
+        sizes = (np.array(values_of(x, x).shape[1:-1]) - 1) * stride + kernel - window["padding"].reshape(-1, 2).sum(1)
+        run = runner(ops.transposed_conv, x, weights, bias, layout, **window)
+        check(run, scatter(values_of(x, x), values_of(weights, x), 1, sizes, **window), x, weights, bias)
+
+
 @pytest.mark.parametrize(("dtype", "weight_type"), [(np.float32, np.float32), (np.int8, np.int8)])
 @pytest.mark.parametrize("rule", ["same_upper", "same_lower"])
 def test_transposed_conv_with_inputs_first_and_a_given_size(dtype, weight_type, rule):

@@ -147,18 +147,24 @@ BYTE_LOOP(max_bytes, vb_max(vb_load(a + i) ^ bytes.flip[0], vb_load(b + i) ^ byt
  * byte reads as the float 2^23 + itself. */
 TG_INLINE vf centred_quarter(vb bytes, int quarter, uint8_t zero_point)
 {
-    const vh halves = (vh)vb_zip(bytes, (vb){0}, quarter / 2);
-    return (vf)vh_zip(halves, vh_splat(0x4b00), quarter % 2) - (0x1p23F + (float)zero_point);
+#if TG_MASKED_LOADS
+    const vb index = (vb)((vi_lane_numbers() & 3) + 4 * quarter);
+    const vf biased = (vf)vb_pick_where(bytes, index, 0x1111111111111111, (vb)vf_splat(0x1p23F));
+#else
+    const vf biased = (vf)vh_zip((vh)vb_zip(bytes, (vb){0}, quarter / 2), vh_splat(0x4b00), quarter % 2);
+#endif
+    return biased - (0x1p23F + (float)zero_point);
 }
 
 TG_INLINE void join_bytes(const tg_map_operation *operation, char *to, const char *a, const char *b, int64_t count,
-                          bool multiply)
+                          bool multiply, bool plain)
 {
     const tg_byte_codings bytes = operation->bytes;
     const vf k0 = vf_splat(operation->k[0]), k1 = vf_splat(operation->k[1]);
     TG_FOR_STEPS(i, count, TG_VECTOR_BYTES)
     {
-        const vb left = vb_load(a + i) ^ bytes.flip[0], right = vb_load(b + i) ^ bytes.flip[1];
+        const vb left = vb_load(a + i) ^ (uint8_t)(plain ? 0 : bytes.flip[0]),
+                 right = vb_load(b + i) ^ (uint8_t)(plain ? 0 : bytes.flip[1]);
         vi four[4];
         TG_UNROLL
         for (int j = 0; j < 4; j++) {
@@ -166,18 +172,31 @@ TG_INLINE void join_bytes(const tg_map_operation *operation, char *to, const cha
                      y = centred_quarter(right, j, bytes.zero_point[1]);
             four[j] = vi_round(multiply ? x * y * k0 : vf_fma(x, k0, y * k1));
         }
-        vb_store(to + i, bounded_bytes(vb_pack(four, vh_splat(bytes.zero_point[2])), &bytes));
+        const vb packed = vb_pack(four, vh_splat(bytes.zero_point[2]));
+        vb_store(to + i, plain ? packed : bounded_bytes(packed, &bytes));
     }
+}
+
+/* Whether all three operands are unsigned, and the result has no bounds but its type's. */
+static bool is_plain(const tg_byte_codings *bytes)
+{
+    return !(bytes->flip[0] | bytes->flip[1] | bytes->flip[2] | bytes->low) && bytes->high == UINT8_MAX;
 }
 
 FUNCTION(add_bytes)
 {
-    join_bytes(operation, to, a, b, count, false);
+    if (is_plain(&operation->bytes))
+        join_bytes(operation, to, a, b, count, false, true);
+    else
+        join_bytes(operation, to, a, b, count, false, false);
 }
 
 FUNCTION(multiply_bytes)
 {
-    join_bytes(operation, to, a, b, count, true);
+    if (is_plain(&operation->bytes))
+        join_bytes(operation, to, a, b, count, true, true);
+    else
+        join_bytes(operation, to, a, b, count, true, false);
 }
 
 tg_map_function *TG_PER_UNIT(tg_map_function_for)(int32_t opcode, tg_type type)

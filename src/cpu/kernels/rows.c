@@ -68,15 +68,19 @@ void TG_PER_UNIT(tg_read_floats)(const tg_coding *coding, void *to, const void *
 
 /* What is done to values on their way out. */
 typedef struct outlet {
-    vf factor, low, high;
+    vf factor, reciprocal, low, high;
     vi lowest, highest; /* of centred integers */
 } outlet;
 
 TG_INLINE outlet outlet_for(const tg_coding *coding, int32_t range)
 {
     const int32_t lowest = -sign_bit(coding->type) - coding->zero_point, highest = lowest + range;
-    outlet out = {vf_splat(coding->factor), vf_splat(coding->bounds.min), vf_splat(coding->bounds.max),
-                  vi_splat(lowest), vi_splat(highest)};
+    outlet out = {vf_splat(coding->factor),
+                  vf_splat(1 / coding->factor),
+                  vf_splat(coding->bounds.min),
+                  vf_splat(coding->bounds.max),
+                  vi_splat(lowest),
+                  vi_splat(highest)};
     if (range) {
         out.low = vf_clamp(out.low, vf_from_vi(out.lowest), vf_from_vi(out.highest));
         out.high = vf_clamp(out.high, vf_from_vi(out.lowest), vf_from_vi(out.highest));
@@ -84,14 +88,28 @@ TG_INLINE outlet outlet_for(const tg_coding *coding, int32_t range)
     return out;
 }
 
-TG_INLINE vf bounded(const outlet *out, const char *from, bool divides)
+TG_INLINE vf bounded(const outlet *out, const char *from)
 {
-    return vf_clamp(divides ? vf_load(from) / out->factor : vf_load(from) * out->factor, out->low, out->high);
+    return vf_clamp(vf_load(from) * out->factor, out->low, out->high);
+}
+
+/* Rounds to the same whole number as the bounded quotient. One correction of the product with the reciprocal gives the
+ * correctly rounded quotient (Brisebarre, Muller and Raina), at a fraction of a division's cost. Bounding comes first,
+ * to keep infinity out of it. */
+TG_INLINE vf bounded_quotient(const outlet *out, const char *from)
+{
+    const vf x = vf_clamp(vf_load(from), out->low * out->factor, out->high * out->factor);
+#ifdef TG_SLOW_FMA
+    return x / out->factor;
+#else
+    const vf estimate = x * out->reciprocal;
+    return vf_fma(vf_fma(-estimate, out->factor, x), out->reciprocal, estimate);
+#endif
 }
 
 TG_INLINE vi rounded(const outlet *out, const char *from, bool divides)
 {
-    const vf value = bounded(out, from, divides);
+    const vf value = divides ? bounded_quotient(out, from) : bounded(out, from);
     return vi_round((vf)((vi)value & (value == value))); /* NOLINT(misc-redundant-expression): NaN becomes 0 */
 }
 
@@ -147,7 +165,7 @@ TG_INLINE void write_floats(const tg_coding *coding, char *to, const char *from,
     const outlet out = outlet_for(coding, 0);
     TG_FOR_STEPS(i, count, TG_LANES)
     {
-        const vf value = bounded(&out, from + i * 4, false);
+        const vf value = bounded(&out, from + i * 4);
         if (type == TG_F32 || type == TG_S32) {
             vb_store_up_to(to + i * 4, type == TG_F32 ? (vb)value : (vb)vi_truncate(vf_round(value)), count * 4);
         } else if (type == TG_F16) {

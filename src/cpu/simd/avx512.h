@@ -138,6 +138,11 @@ TG_INLINE vb vb_pick(vb bytes, vb index)
     return (vb)_mm512_shuffle_epi8((__m512i)bytes, (__m512i)index);
 }
 
+TG_INLINE vb vb_pick_where(vb bytes, vb index, vmask mask, vb fill)
+{
+    return (vb)_mm512_mask_shuffle_epi8((__m512i)fill, mask, (__m512i)bytes, (__m512i)index);
+}
+
 TG_INLINE vb vb_load_sixteens(const char *const from[4])
 {
     __m512i value = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)from[0]));

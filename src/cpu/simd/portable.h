@@ -7,6 +7,7 @@
 #define TG_VECTOR_BYTES 16
 #define TG_REGISTERS 16
 #define TG_NO_PICK
+#define TG_SLOW_FMA
 
 #include "cpu/simd/unmasked.h"
 #include "tensor/types.h"

@@ -98,12 +98,20 @@ tg_status tg_program_store_bytes_as(tg_program *program, tg_type type, tg_error 
 
     const tg_program old = tg_take_steps(program);
     tg_builder builder = {.program = program, .error = error};
+    tg_view converted[2] = {
+        0}; /* the latest of the program's inputs, before and after; the next step may want it too */
     for (tg_step *step = old.steps; step < old.steps + old.step_count; step++) {
         tg_view *input = step->operands;
         builder.name = step->name;
         flip_operands(step, components);
-        if (wants_flip(step, type))
-            *input = tg_build_recast(&builder, input, type, flipped_zero_point(input));
+        if (wants_flip(step, type)) {
+            if (program->buffers[input->buffer].kind != TG_BUFFER_INPUT || !tg_view_is_present(converted) ||
+                !tg_view_same_place(converted, input) || !tg_same_quantization(&converted->info, &input->info)) {
+                converted[0] = *input;
+                converted[1] = tg_build_recast(&builder, input, type, flipped_zero_point(input));
+            }
+            *input = converted[1];
+        }
         if (step->primitive == TG_PRIM_COPY && input->info.type != tg_step_output(step)->info.type)
             write_flipping_copy(&builder, *input, *tg_step_output(step));
         else
