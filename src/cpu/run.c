@@ -7,7 +7,7 @@
 /* The turns that a thread waits for a lane before it checks whether anyone has taken that lane up. */
 enum { PATIENCE = 48 };
 
-static const double PIECE_CYCLES = 2e8;
+static const double PIECE_CYCLES = 3e7;
 
 tg_status tg_cpu_call_node(const tg_cpu_task *task, const tg_cpu_node *node, tg_span rows, tg_span parts,
                            const uintptr_t *windows)

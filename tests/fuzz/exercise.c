@@ -97,7 +97,7 @@ void exercise(tg_model *model, uint64_t seed)
     const tg_signature *signatures = tg_model_signatures(model, &count);
     tg_session *session;
     if (tg_session_create(model, &session, NULL) == TG_OK) {
-        tg_session_set_timeout(session, 0.2);
+        tg_session_set_timeout(session, 0.1);
         for (size_t i = 0; i < count && i < MOST_SIGNATURES; i++)
             if (tg_session_select(session, i, NULL) == TG_OK)
                 run_signature(session, &signatures[i], &seed);
