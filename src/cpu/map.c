@@ -163,6 +163,29 @@ static int32_t add_load(planner *p, const tg_map_instruction *load, float factor
     return add_node(p, scalar, block, -1, -1);
 }
 
+/* The node that makes a value by an opcode, or NULL. */
+static const node *made_by(const planner *p, int32_t value, int32_t opcode)
+{
+    const node *maker = value >= p->operand_count ? &p->nodes[value - p->operand_count] : NULL;
+    return maker && maker->operation.opcode == opcode ? maker : NULL;
+}
+
+/* Saves a pass over the block: a product takes in a logistic function, and a sum takes in a product. */
+static void absorb_argument(const planner *p, tg_map_operation *operation, int32_t arguments[3])
+{
+    const bool is_sum = operation->opcode == TG_MAP_ADD;
+    for (int32_t i = 0; i < 2; i++) {
+        const node *inner = made_by(p, arguments[i], is_sum ? TG_MAP_MULTIPLY : TG_MAP_LOGISTIC);
+        if (!inner || inner->level != TG_EACH_BLOCK)
+            continue;
+        operation->opcode = is_sum ? TG_MAP_ADD_PRODUCT : TG_MAP_GATE;
+        arguments[0] = arguments[1 - i];
+        arguments[1] = inner->arguments[0];
+        arguments[2] = inner->arguments[1];
+        return;
+    }
+}
+
 static int32_t add_instruction(planner *p, const tg_map_instruction *instruction, const int32_t *values)
 {
     const tg_map_instruction *all = p->step->map.instructions;
@@ -183,34 +206,21 @@ static int32_t add_instruction(planner *p, const tg_map_instruction *instruction
         .k = {instruction->k[0], instruction->k[1]},
         .integer = instruction->opcode == TG_MAP_CONVERT ? instruction->type : instruction->integer,
     };
-    int32_t a = instruction->a, b = instruction->b;
-    if (instruction->opcode == TG_MAP_MULTIPLY) {
-        const int32_t gate = all[a].opcode == TG_MAP_LOGISTIC ? a : b;
-        if (all[gate].opcode == TG_MAP_LOGISTIC && level_of(p, values[gate]) == TG_EACH_BLOCK) {
-            operation.opcode = TG_MAP_GATE;
-            a = a + b - gate;
-            b = all[gate].a;
-        }
-    }
+    int32_t arguments[] = {arity > 0 ? values[instruction->a] : -1, arity > 1 ? values[instruction->b] : -1,
+                           arity > 2 ? values[instruction->c] : -1};
+    if (operation.type == TG_F32 && (operation.opcode == TG_MAP_MULTIPLY || operation.opcode == TG_MAP_ADD))
+        absorb_argument(p, &operation, arguments);
     if (instruction->opcode != TG_MAP_CONVERT || instruction->type != TG_S64)
         operation.function = p->plan->unit->map_function(operation.opcode, operation.type);
     if (!operation.function)
         operation.function = tg_map_scalar;
-    return add_node(p, operation, arity > 0 ? values[a] : -1, arity > 1 ? values[b] : -1,
-                    arity > 2 ? values[instruction->c] : -1);
+    return add_node(p, operation, arguments[0], arguments[1], arguments[2]);
 }
 
 static bool applies_bounds(const tg_map_operation *operation)
 {
     return (operation->opcode >= TG_MAP_ADD && operation->opcode <= TG_MAP_DIVIDE) || operation->opcode == TG_MAP_FMA ||
-           operation->opcode == TG_MAP_GATE;
-}
-
-/* The node that makes a value by an opcode, or NULL. */
-static const node *made_by(const planner *p, int32_t value, int32_t opcode)
-{
-    const node *maker = value >= p->operand_count ? &p->nodes[value - p->operand_count] : NULL;
-    return maker && maker->operation.opcode == opcode ? maker : NULL;
+           operation->opcode == TG_MAP_GATE || operation->opcode == TG_MAP_ADD_PRODUCT;
 }
 
 /* Returns the value that holds the output's stored elements. It comes from a node that runs for each block. */

@@ -8,6 +8,7 @@
 /* Beyond tg_map_opcode. */
 enum {
     TG_MAP_GATE = TG_MAP_SELECT + 1, /* a * logistic(b) */
+    TG_MAP_ADD_PRODUCT,              /* a + b * c, rounded twice */
 
     /* Whole programs from bytes to bytes. Their arguments are stored bytes. */
     TG_MAP_BYTE_CLAMP, /* these three change nothing but the sign bit and the bounds */

@@ -200,6 +200,24 @@ static void test_broadcasts_over_few_and_many_channels(void **state)
     }
 }
 
+/* The CPU runs these in one pass, which must still round twice. */
+static void test_sums_of_products(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        draft d = begin_any_shape(seed);
+        for (int32_t i = 0; i < 3; i++)
+            load_anyhow(&d, TG_F32, TG_F32);
+        const int32_t product = add(&d, (tg_map_instruction){.opcode = TG_MAP_MULTIPLY, .type = TG_F32, .b = 1});
+        const int32_t other = seed % 3 ? 2 : product;
+        add(&d, (tg_map_instruction){.opcode = TG_MAP_ADD,
+                                     .type = TG_F32,
+                                     .a = seed & 1 ? product : other,
+                                     .b = seed & 1 ? other : product});
+        finish(&d, TG_F32, DENSE);
+    }
+}
+
 static void test_sums_and_products_of_bytes(void **state)
 {
     (void)state;
@@ -287,6 +305,7 @@ int main(void)
         cmocka_unit_test(test_each_load_and_store),
         cmocka_unit_test(test_random_programs_on_any_strides),
         cmocka_unit_test(test_broadcasts_over_few_and_many_channels),
+        cmocka_unit_test(test_sums_of_products),
         cmocka_unit_test(test_sums_and_products_of_bytes),
         cmocka_unit_test(test_extremes_of_bytes),
         cmocka_unit_test(test_quantizing_divides),

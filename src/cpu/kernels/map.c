@@ -81,6 +81,7 @@ LOOP(unequal_floats,   (F(a) != F(b)) & 1)
 LOOP(less_floats,      (F(a) < F(b)) & 1)
 LOOP(at_most_floats,   (F(a) <= F(b)) & 1)
 FAST(fma_floats,       BOUNDED(vf_fma(F(a), F(b), F(c))))
+FAST(add_product,      BOUNDED(F(a) + F(b) * F(c)))
 FAST(gate,             BOUNDED(F(a) * lane_logistic(F(b))))
 
 LOOP(convert_words,    vf_from_vi(S(a)))
@@ -250,6 +251,7 @@ tg_map_function *TG_PER_UNIT(tg_map_function_for)(int32_t opcode, tg_type type)
         [TG_MAP_FMA] = {fma_floats},
         [TG_MAP_SELECT] = {select_words, select_words},
         [TG_MAP_GATE] = {gate},
+        [TG_MAP_ADD_PRODUCT] = {add_product},
         [TG_MAP_BYTE_CLAMP] = {clamp_bytes},
         [TG_MAP_BYTE_MIN] = {min_bytes},
         [TG_MAP_BYTE_MAX] = {max_bytes},

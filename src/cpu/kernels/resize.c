@@ -91,8 +91,13 @@ TG_INLINE vf blend_down(tg_resize_rows r, int64_t at)
 TG_INLINE void down(tg_resize_rows r, char *to, const tg_coding *coding)
 {
     if (coding->type == TG_F32) {
-        TG_FOR_STEPS(i, r.length, TG_LANES)
-        vb_store_up_to(to + i * 4, (vb)blend_down(r, i), r.length * 4);
+        /* A store that crosses a cache line costs more than two loads that do. */
+        vb_store_up_to(to, (vb)blend_down(r, 0), r.length * 4);
+        int64_t i = TG_LANES - (int64_t)((uintptr_t)to % TG_VECTOR_BYTES / 4);
+        for (; i + TG_LANES < r.length; i += TG_LANES)
+            vf_store(to + i * 4, blend_down(r, i));
+        if (r.length > TG_LANES)
+            vf_store(to + (r.length - TG_LANES) * 4, blend_down(r, r.length - TG_LANES));
         return;
     }
     const uint8_t flip = coding->type == TG_S8 ? 0x80 : 0;
