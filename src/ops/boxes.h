@@ -2,9 +2,17 @@
 #ifndef TG_OPS_BOXES_H
 #define TG_OPS_BOXES_H
 
+#include <float.h>
+
 #include <string.h>
 
 #include "ops/movement.h"
+
+/* The least float above a threshold. Runs flush denormals, so above 0 that is the least normal one. */
+static inline float tg_just_above(float threshold)
+{
+    return threshold == 0 ? FLT_MIN : nextafterf(threshold, INFINITY);
+}
 
 /* Two corners. Overlaps are the same whichever coordinate comes first. */
 typedef struct tg_box {

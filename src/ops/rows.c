@@ -126,16 +126,50 @@ static tg_view build_rows(tg_builder *builder, const tg_view *input, uint32_t ax
     return result;
 }
 
+/* A layer normalization of floats whose innermost axis is not among its own, as in an instance normalization of
+ * channels-last data. Reductions take such columns where they lie, and rows would need a transpose each way. */
+static int32_t normalize_columns(tg_map_builder *map, const tg_view *input, uint32_t axes, int64_t count, float epsilon)
+{
+    tg_builder *builder = map->builder;
+    const tg_tensor_info wide = {.type = TG_F32};
+    const tg_view mean = tg_build_reduce(builder, input, axes, TG_REDUCE_SUM, 1 / (float)count, &wide);
+    tg_map_builder part = {.builder = builder};
+    const int32_t value = tg_map_load(&part, input, TG_F32);
+    tg_view centred = {.info = tg_retyped(&input->info, TG_F32)};
+    tg_map_finish(&part, tg_map_binary(&part, TG_MAP_SUBTRACT, value, tg_map_load(&part, &mean, TG_F32)), &centred);
+
+    const tg_view variance =
+        tg_build_reduce(builder, &centred, axes, TG_REDUCE_SUM_OF_SQUARES, 1 / (float)count, &wide);
+    part = (tg_map_builder){.builder = builder};
+    const int32_t spread = tg_map_with(&part, TG_MAP_ADD, tg_map_load(&part, &variance, TG_F32), epsilon);
+    const int32_t deviation = tg_map_unary(&part, TG_MAP_SQRT, spread);
+    tg_view factor = {.info = variance.info};
+    tg_map_finish(&part, tg_map_binary(&part, TG_MAP_DIVIDE, tg_map_float(&part, 1), deviation), &factor);
+
+    const int32_t distance = tg_map_load(map, &centred, TG_F32);
+    return tg_map_binary(map, TG_MAP_MULTIPLY, distance, tg_map_load(map, &factor, TG_F32));
+}
+
 tg_view tg_build_normalize(tg_builder *builder, const tg_view *input, uint32_t axes, tg_normalize_step normalize,
                            const tg_view *scale, const tg_view *shift, const tg_tensor_info *like)
 {
+    enum { FEWEST_COLUMNS = 8 };
     const tg_view none[2] = {0}, affine[] = {scale ? *scale : none[0], shift ? *shift : none[1]};
-    if (varies_only_along(&affine[0], &input->info, axes) && varies_only_along(&affine[1], &input->info, axes))
+    const grouping groups = group_axes(input, axes, false);
+    const bool by_columns = normalize.function == TG_NORMALIZE_LAYER && tg_type_is_float(input->info.type) &&
+                            groups.shape[1] > 1 && groups.shape[2] >= FEWEST_COLUMNS;
+    if (!by_columns && varies_only_along(&affine[0], &input->info, axes) &&
+        varies_only_along(&affine[1], &input->info, axes))
         return build_rows(builder, input, axes, normalize, affine, like);
 
-    const tg_view bare = build_rows(builder, input, axes, normalize, none, &(tg_tensor_info){.type = TG_F32});
     tg_map_builder map = {.builder = builder};
-    int32_t value = tg_map_load(&map, &bare, TG_F32);
+    int32_t value;
+    if (by_columns) {
+        value = normalize_columns(&map, input, axes, groups.shape[1], normalize.epsilon);
+    } else {
+        const tg_view bare = build_rows(builder, input, axes, normalize, none, &(tg_tensor_info){.type = TG_F32});
+        value = tg_map_load(&map, &bare, TG_F32);
+    }
     if (tg_view_is_present(&affine[0]))
         value = tg_map_binary(&map, TG_MAP_MULTIPLY, value, tg_map_load_real(&map, &affine[0]));
     if (tg_view_is_present(&affine[1]))

@@ -64,11 +64,11 @@ static tg_status run_nms(const tg_host_call *call, tg_error *error)
     tg_box *boxes = (tg_box *)(chosen + count);
     const tg_suppressor suppressor = {.boxes = boxes,
                                       .limit = p->max_boxes,
-                                      .fatal_overlap = p->suppress_at_threshold ? iou : nextafterf(iou, INFINITY),
+                                      .fatal_overlap = p->suppress_at_threshold ? iou : tg_just_above(iou),
                                       .linear_overlap = INFINITY,
                                       .gaussian = sigma > 0 ? -0.5F / sigma : 0,
                                       .least_score =
-                                          nextafterf(threshold(call, SCORE_THRESHOLD, p->score_threshold), INFINITY),
+                                          tg_just_above(threshold(call, SCORE_THRESHOLD, p->score_threshold)),
                                       .compared = (int32_t *)(boxes + count),
                                       .stop = call->stop};
     int32_t *indices = call->data[INDICES], *total = call->data[COUNT];

@@ -25,7 +25,7 @@ def test_one_message_lists_all_that_is_missing():
     body = """
         a = Det(x)  b = Det(a)  c = local.Mystery(b)  d = Relu<leak = 1>(c)  e = Cast<to = 17>(d)
         f = Pad<mode = "mirror">(x, pads)  g = Cast<to = 11>(x)  h = Transpose(g)  i = Sqrt(h)
-        y = If(flag) <then_branch = t () => (r) { r = RandomNormalLike(x) }, else_branch = e () => (s) { s = Neg(x) }>
+        y = If(flag) <then_branch = t () => (r) { r = RandomUniformLike(x) }, else_branch = e () => (s) { s = Neg(x) }>
     """
     model = model_of(body, X, constants={"pads": [0] * 4, "flag": True})
     model.graph.input.append(helper.make_tensor_value_info("words", TensorProto.STRING, [1]))
@@ -40,7 +40,7 @@ def test_one_message_lists_all_that_is_missing():
         "type float8e4m3fn",
         'attribute mode = "mirror" of Pad',
         "type float64 in Sqrt",
-        "operator RandomNormalLike",
+        "operator RandomUniformLike",
     ]
 
 
@@ -52,6 +52,7 @@ def test_one_message_lists_all_that_is_missing():
         ("y = Concat(x, x)", 21, '"y" (Concat): attribute axis is missing'),
         ("y = Softmax<axis = 1.5>(x)", 21, "attribute axis has the wrong type"),
         ("y = Softmax<axis = 4294967296>(x)", 21, "axis"),
+        ("y = ReduceSum<keepdims = 2>(x)", 21, "attribute keepdims = 2 of ReduceSum"),
         ("y = Add(x)", 21, "input 1 is missing"),
         ("y = Relu(x, x)", 21, "operator Relu with 2 inputs"),
         ("y = Relu(ghost)", 21, '"ghost" is read but never defined'),

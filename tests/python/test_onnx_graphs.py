@@ -8,6 +8,7 @@ import pytest
 
 from support import load
 from support.onnx_models import assert_agrees, assert_close, model_of, session_of
+from tegula import Error
 
 random = np.random.default_rng(6)
 
@@ -90,6 +91,38 @@ def test_shapes_that_depend_on_data_reach_later_operators():
     assert_all_agree(model_of(body, feeds[0], "y, places", {"zero": np.float32(0)}), *feeds)
 
 
+def test_a_list_that_a_loop_fills():
+    body = """
+        rows = SplitToSequence<axis = 1, keepdims = 0>(x)  count = SequenceLength(rows)  none = SequenceEmpty()
+        all = Loop(count, , none) <
+        body = b (int64 turn, bool go, seq(float[n]) list) => (bool more, seq(float[n]) next) {
+            more = Identity(go)  row = SequenceAt(rows, turn)  bent = Tanh(row)  next = SequenceInsert(list, bent)
+        }>
+        y = ConcatFromSequence<axis = -1, new_axis = 1>(all)
+    """
+    feeds = [{"x": real(4, rows)} for rows in (3, 1, 20)]
+    assert_all_agree(model_of(body, feeds[0]), *feeds)
+
+
+def test_a_sequence_of_different_shapes_is_refused():
+    inputs = {"x": real(2), "z": real(3)}
+    model = model_of("s = SequenceConstruct(x, z) y = ConcatFromSequence<axis = 0>(s)", inputs)
+    with pytest.raises(Error, match=r"cannot hold the different shapes \[2\] and \[3\]"):
+        load(model.SerializeToString()).run(inputs)
+
+
+def test_normal_noise_is_new_in_each_run_and_repeats_after_a_reset():
+    inputs = {"x": np.zeros((100, 400), np.float32)}
+    body = "y = RandomNormalLike<mean = 3.0, scale = 2.0>(x) z = RandomNormal<shape = [100, 400]>()"
+    model = load(model_of(body, inputs, "y, z").SerializeToString())
+    (first, other), (second, _) = model.run(inputs), model.run(inputs)
+    draws = np.reshape([(first - 3) / 2, other, (second - 3) / 2, np.roll(other, 1)], (4, -1))
+    np.testing.assert_allclose(np.cov(draws), np.eye(4), atol=0.03)
+    np.testing.assert_allclose(np.quantile(other, [0.0228, 0.1587, 0.5, 0.8413, 0.9772]), [-2, -1, 0, 1, 2], atol=0.05)
+    model.reset_state()
+    np.testing.assert_array_equal(model.run(inputs)[0], first)
+
+
 def test_memory_stays_bounded_over_a_thousand_shapes(shared):
     model = load(shared / "models/silero_vad_16k_op15.onnx")
     state, rate, sound = np.zeros((2, 1, 128), np.float32), np.array(16000), real(1, 2000)
@@ -149,6 +182,12 @@ CASES = [
     case("y = Resize(x, , S)", x=random.integers(0, 255, IMAGE, np.uint8), S=np.float32([1, 2, 2, 1])),
     case("y = MaxRoiPool<pooled_shape = [2, 3]>(x, R)", x=IMAGE, R=np.float32([[1, 0, 1, 5, 4], [0, 2, 0, 6, 3]])),
     case("y = Gemm<alpha = 0.5, beta = 2.0, transA = 1>(x, W, C)", x=(4, 3), W=(4, 5), C=(3, 1)),
+    case(
+        "y = NonMaxSuppression(x, s, K, Z, Z)",
+        x=np.float32([[[0, 0, 1, 1], [0, 0.9, 1, 2], [0, 5, 1, 6], [0, 8, 1, 9]]]),
+        s=np.float32([[[0.9, 0.8, 0.7, 0]]]), K=[4], Z=np.float32([0]),
+    ),
+    case("y, z = Split(x, S)", outputs="y, z", x=(4,), S=np.int64([])),
     case("y = PRelu(x, S)", x=IMAGE, S=(3, 1, 1)),
     case("y = Pow(x, E)", x=np.int64([2, -3, 7]), E=np.int64(3)),
     case("y = ReduceProd(x)", x=np.int64([2, 3, 4])),
@@ -186,7 +225,35 @@ CASES = [
         B=(1, 24),
         n=np.int32([5, 2, 4]),
     ),
+    case(
+        "s = SplitToSequence<axis = 1>(x, S) t = SequenceErase(s, P) e = SequenceAt(s, L) u = SequenceInsert(t, e, P) "
+        "v = SequenceErase(u) y = ConcatFromSequence<axis = 0>(v)",
+        x=(3, 8),
+        S=2,
+        P=-3,
+        L=-1,
+    ),
+    case("s = SequenceConstruct(x, z) y = ConcatFromSequence<axis = 1>(s)", x=(2, 3), z=(2, 3)),
     # What ONNX Runtime's optimizer writes.
+    *(
+        case(
+            "y = com.microsoft.Attention<num_heads = 2, qkv_hidden_sizes = [8, 8, 6]>(x, W, B, mask, , bias)",
+            x=(2, 5, 7),
+            W=(7, 22),
+            B=(22,),
+            bias=(2, 2, 5, 5),
+            mask=np.int32(mask),
+        )
+        for mask in ([5, 2], [[1, 1, 1, 1, 1], [0, 1, 1, 0, 0]], [np.tri(5), np.eye(5)])
+    ),
+    case(
+        "y = com.microsoft.MultiHeadAttention<num_heads = 2, scale = 0.4>(q, k, v, B, mask)",
+        q=(2, 3, 8),
+        k=(2, 5, 8),
+        v=(2, 5, 8),
+        B=(24,),
+        mask=np.int32([5, 2]),
+    ),
     case("y = com.microsoft.FusedMatMul<alpha = 0.3, transB = 1>(x, z)", x=(2, 3, 4), z=(2, 5, 4)),
     case("a = com.microsoft.BiasGelu(x, B) y = com.microsoft.QuickGelu(a)", x=(3, 8), B=(8,)),
     case("a = com.microsoft.FastGelu(x, B) y = com.microsoft.Gelu(a)", x=(3, 8), B=(8,)),

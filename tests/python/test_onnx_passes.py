@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from support.onnx_models import assert_agrees, kernels_of, model_of
+from support import load
+from support.onnx_models import assert_agrees, assert_close, kernels_of, model_of, session_of
 
 random = np.random.default_rng(4)
 
@@ -83,6 +84,20 @@ def test_attention_clears_rows_that_see_no_key_after_its_product(condition):
     inputs = {"q": real(2, 17, 8), "k": real(2, 8, 40), "v": real(2, 40, 8), "mask": mask}
     body = f"p = MatMul(q, k) s = Add(p, mask) w = Softmax(s) {condition} g = Where(c, zero, w) y = MatMul(g, v)"
     assert kernels_of(run(body, inputs, {"zero": np.float32(0), "last": [-1]}))[-1] == "map"
+
+
+def test_atan2_has_an_angle_for_the_origin():
+    inputs = {"a": np.float32([[-2], [-0.0], [0], [0.5]]), "b": np.float32([-3, 0.25, 0])}
+    body = """s = Div(a, b) t = Atan(s) above = Greater(a, zero) left = Less(b, zero) p = Add(t, pi) m = Sub(t, pi)
+        w = Where(above, p, m) y = Where(left, w, t)"""
+    model = model_of(body, inputs, constants=numbers(zero=0, pi=np.pi))
+    assert_close(load(model.SerializeToString()).run(inputs), np.nan_to_num(session_of(model).run(None, inputs)))
+
+
+def test_instance_norm_between_convolutions_transposes_nothing():
+    body = "a = Conv(x, first) n = InstanceNormalization(a, scale, shift) r = Relu(n) y = Conv(r, second)"
+    constants = {"first": real(20, 1, 3, 3), "scale": real(20), "shift": real(20), "second": real(1, 20, 1, 1)}
+    assert "copy" not in kernels_of(run(body, {"x": 30 + real(2, 1, 40, 50)}, constants))
 
 
 def statistics(channels):

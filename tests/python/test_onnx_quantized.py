@@ -28,7 +28,7 @@ def described(model, inputs):
         output.CopyFrom(onnx.helper.make_tensor_value_info(output.name, element, array.shape))
     for number, node in enumerate(model.graph.node):
         node.name = f"{node.op_type} {number}"
-    del model.opset_import[1:]
+    del model.opset_import[2:]
     return model
 
 
@@ -121,6 +121,31 @@ def test_a_dynamically_quantized_lstm_is_as_close_to_floats_as_in_onnx_runtime(t
     theirs = session_of(onnx.load(path)).run(None, inputs)
     for output, peer, wanted in zip(load(path).run(inputs), theirs, exact, strict=True):
         assert np.linalg.norm(output - wanted) <= 1.1 * np.linalg.norm(peer - wanted)
+
+
+def test_an_optimized_encoder_before_and_after_dynamic_quantization(tmp_path):
+    inputs = {"words": np.int32([[3, 1, 4, 1], [5, 9, 2, 0]]), "mask": np.int32([[1, 1, 1, 1], [1, 1, 1, 0]])}
+    inputs["kinds"] = np.int32([[0, 0, 1, 1], [0, 1, 1, 1]])
+    constants = {"a": real(10, 16), "b": real(6, 16), "c": real(2, 16), "scale": real(16), "shift": real(16)}
+    constants |= {"w": real(16, 48, deviation=0.2), "bias": real(48)}
+    body = """e, lengths = com.microsoft.EmbedLayerNormalization(words, kinds, a, b, c, scale, shift, mask)
+        y = com.microsoft.Attention<num_heads = 4>(e, w, bias, lengths)"""
+    source, path = model_of(body, inputs, constants=constants), tmp_path / "quantized.onnx"
+    assert_agrees(source, inputs)
+    options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+    quantize_dynamic(described(source, inputs), path, extra_options=options)
+    assert {"QEmbedLayerNormalization", "QAttention"} <= {node.op_type for node in onnx.load(path).graph.node}
+    assert_agrees(onnx.load(path), inputs)
+
+
+@pytest.mark.parametrize("bits", [2, 4, 8])
+@pytest.mark.parametrize("zero_points", ["", "z"])
+def test_weights_of_a_few_bits(bits, zero_points):
+    inputs = {"x": real(2, 3, 40)}
+    constants = {"w": integers(np.uint8, 5, 3, 2 * bits), "s": real(5, 3), "b": real(5)}
+    constants["z"] = integers(np.uint8, 5, -(-3 * bits // 8))
+    body = f"y = com.microsoft.MatMulNBits<K = 40, N = 5, bits = {bits}, block_size = 16>(x, w, s, {zero_points}, , b)"
+    assert_agrees(model_of(body, inputs, constants=constants), inputs)
 
 
 def test_dynamic_matmul_in_one_node_with_a_zero_point_for_each_column():

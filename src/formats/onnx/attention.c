@@ -5,8 +5,7 @@
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, VALID_KEYS };
 
-/* [batch, length, heads * size] as [batch, heads, length, size], which rank 4 is already. */
-static tg_value split_heads(tg_onnx_call *call, tg_value value, int64_t heads)
+tg_value tg_onnx_split_heads(tg_onnx_call *call, tg_value value, int64_t heads)
 {
     const tg_tensor_info info = info_of(call, value);
     if (info.rank == 4)
@@ -17,7 +16,7 @@ static tg_value split_heads(tg_onnx_call *call, tg_value value, int64_t heads)
     return tg_onnx_transpose(call, tg_onnx_reshape(call, value, shape), ONNX_INTS(0, 2, 1, 3));
 }
 
-static tg_value join_heads(tg_onnx_call *call, tg_value value)
+tg_value tg_onnx_join_heads(tg_onnx_call *call, tg_value value)
 {
     const tg_ints shape = tg_onnx_shape(call, value);
     return tg_onnx_reshape(call, tg_onnx_transpose(call, value, ONNX_INTS(0, 2, 1, 3)),
@@ -26,7 +25,7 @@ static tg_value join_heads(tg_onnx_call *call, tg_value value)
 
 static tg_value after_past(tg_onnx_call *call, int32_t index, int32_t past)
 {
-    const tg_value fresh = split_heads(call, call->inputs[index], tg_onnx_int(call, "kv_num_heads", 0));
+    const tg_value fresh = tg_onnx_split_heads(call, call->inputs[index], tg_onnx_int(call, "kv_num_heads", 0));
     return has_input(call, past) ? ONNX_ADD(tg_concatenate(&(tg_concatenate_params){2}), call->inputs[past], fresh)
                                  : fresh;
 }
@@ -47,9 +46,9 @@ static tg_value grouped_product(tg_onnx_call *call, tg_value rows, tg_value shar
     return heads == groups ? product : tg_onnx_reshape(call, product, shape);
 }
 
-static tg_value both(tg_onnx_call *call, tg_op op, tg_value a, tg_value b)
+static tg_value also(tg_onnx_call *call, tg_value so_far, tg_value condition)
 {
-    return a == TG_NO_VALUE ? b : b == TG_NO_VALUE ? a : ONNX_ADD(op, a, b);
+    return so_far == TG_NO_VALUE ? condition : ONNX_ADD(tg_logical_and(), so_far, condition);
 }
 
 /* Which keys each query may see by position alone; TG_NO_VALUE for all. */
@@ -70,11 +69,9 @@ static tg_value visible_keys(tg_onnx_call *call, int64_t queries, int64_t keys)
     const tg_value query = tg_onnx_reshape(call, tg_onnx_iota(call, queries), ONNX_INTS(queries, 1));
     const tg_value ahead = ONNX_ADD(tg_subtract(NULL), key, ONNX_ADD(tg_add(NULL), query, offset));
     if (right >= 0)
-        visible = both(call, tg_logical_and(), visible,
-                       ONNX_ADD(tg_less_equal(), ahead, tg_onnx_scalar_like(call, key, right)));
+        visible = also(call, visible, ONNX_ADD(tg_less_equal(), ahead, tg_onnx_scalar_like(call, key, right)));
     if (left >= 0)
-        visible = both(call, tg_logical_and(), visible,
-                       ONNX_ADD(tg_greater_equal(), ahead, tg_onnx_scalar_like(call, key, -left)));
+        visible = also(call, visible, ONNX_ADD(tg_greater_equal(), ahead, tg_onnx_scalar_like(call, key, -left)));
     return visible;
 }
 
@@ -96,7 +93,7 @@ static tg_value score_bias(tg_onnx_call *call, int64_t queries, int64_t keys)
             .after = ONNX_INTS(keys - mask.shape[mask.rank - 1]), .axes = ONNX_INTS(-1), .value = -INFINITY};
         given = ONNX_ADD(tg_pad(&params), given);
     }
-    return both(call, tg_add(NULL), given, as_bias(call, visible_keys(call, queries, keys)));
+    return tg_onnx_plus(call, given, as_bias(call, visible_keys(call, queries, keys)));
 }
 
 /* A query that sees no key gives zeros. */
@@ -110,16 +107,11 @@ static tg_value unless_blind(tg_onnx_call *call, tg_value rows, tg_value bias)
     return ONNX_ADD(tg_select(), sees, rows, tg_onnx_scalar_like(call, rows, 0));
 }
 
-static tg_value times(tg_onnx_call *call, tg_value value, double factor)
-{
-    return ONNX_ADD(tg_multiply(NULL), value, tg_onnx_scalar_like(call, value, factor));
-}
-
 static tg_value attention(tg_onnx_call *call)
 {
     ONNX_REQUIRE(has_input(call, PAST_KEY) == has_input(call, PAST_VALUE), "past keys and past values go together");
     ONNX_REQUIRE(!has_input(call, PAST_KEY) || !has_input(call, VALID_KEYS), "past keys exclude nonpad_kv_seqlen");
-    const tg_value query = split_heads(call, call->inputs[QUERY], tg_onnx_int(call, "q_num_heads", 0));
+    const tg_value query = tg_onnx_split_heads(call, call->inputs[QUERY], tg_onnx_int(call, "q_num_heads", 0));
     const tg_value key = after_past(call, KEY, PAST_KEY), value = after_past(call, VALUE, PAST_VALUE);
     const tg_tensor_info info = info_of(call, query);
     const float scale = tg_onnx_float(call, "scale", 1 / sqrtf((float)info.shape[3]));
@@ -127,11 +119,11 @@ static tg_value attention(tg_onnx_call *call)
 
     enum { SCALED, CAPPED, BIASED, WEIGHTS, STAGES };
     tg_value stages[STAGES];
-    stages[SCALED] = stages[CAPPED] = times(call, grouped_product(call, query, key, true), scale);
+    stages[SCALED] = stages[CAPPED] = tg_onnx_times(call, grouped_product(call, query, key, true), scale);
     if (cap > 0)
-        stages[CAPPED] = times(call, ONNX_ADD(tg_tanh(), times(call, stages[SCALED], 1.0 / cap)), cap);
+        stages[CAPPED] = tg_onnx_times(call, ONNX_ADD(tg_tanh(), tg_onnx_times(call, stages[SCALED], 1.0 / cap)), cap);
     const tg_value bias = score_bias(call, info.shape[2], info_of(call, key).shape[2]);
-    stages[BIASED] = both(call, tg_add(NULL), stages[CAPPED], bias);
+    stages[BIASED] = tg_onnx_plus(call, stages[CAPPED], bias);
     stages[WEIGHTS] = ONNX_ADD(tg_softmax(NULL), stages[BIASED]);
     const tg_value mixed = unless_blind(call, grouped_product(call, stages[WEIGHTS], value, false), bias);
 
@@ -144,7 +136,7 @@ static tg_value attention(tg_onnx_call *call)
         call->outputs[3] = tg_onnx_cast(call, shown, info.type);
     }
     const tg_value result = tg_onnx_cast(call, mixed, info.type);
-    return input_info(call, QUERY).rank == 3 ? join_heads(call, result) : result;
+    return input_info(call, QUERY).rank == 3 ? tg_onnx_join_heads(call, result) : result;
 }
 
 /* The cosines or sines for each position, as [batch, 1, length, pairs]. */
@@ -160,7 +152,7 @@ static tg_value rotations(tg_onnx_call *call, int32_t index, int64_t pairs)
 
 static tg_value rotary_embedding(tg_onnx_call *call)
 {
-    const tg_value given = split_heads(call, call->inputs[0], tg_onnx_int(call, "num_heads", 0));
+    const tg_value given = tg_onnx_split_heads(call, call->inputs[0], tg_onnx_int(call, "num_heads", 0));
     const tg_value x = tg_onnx_cast(call, given, TG_F32);
     tg_ints shape = tg_onnx_shape(call, x);
     const int64_t size = shape.values[3], asked = tg_onnx_int(call, "rotary_embedding_dim", 0);
@@ -188,17 +180,17 @@ static tg_value rotary_embedding(tg_onnx_call *call)
     if (turned < size)
         result = ONNX_ADD(tg_concatenate(&(tg_concatenate_params){3}), result, tg_onnx_slice(call, x, 3, turned, -1));
     result = tg_onnx_cast(call, result, input_info(call, 0).type);
-    return input_info(call, 0).rank == 3 ? join_heads(call, result) : result;
+    return input_info(call, 0).rank == 3 ? tg_onnx_join_heads(call, result) : result;
 }
 
 static const tg_onnx_op ops[] = {
     {"Attention", attention, .inputs = "xxxoooo",
-     .attributes = "is_causal:i kv_num_heads:i left_window_size:i q_num_heads:i qk_matmul_output_mode:i "
+     .attributes = "is_causal:b kv_num_heads:i left_window_size:i q_num_heads:i qk_matmul_output_mode:i "
                    "right_window_size:i scale:f "
                    "softcap:f softmax_precision:i",
      .more_outputs = 3},
     {"RotaryEmbedding", rotary_embedding, .inputs = "xxxo",
-     .attributes = "interleaved:i num_heads:i rotary_embedding_dim:i"},
+     .attributes = "interleaved:b num_heads:i rotary_embedding_dim:i"},
 };
 
 const tg_onnx_family tg_onnx_attention_ops = {ops, TG_COUNT(ops)};

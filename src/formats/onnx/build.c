@@ -10,20 +10,28 @@
 
 typedef struct graph_builder {
     tg_module *module;
-    tg_graph *graph;
+    tg_graph *graph, *outermost;
 } graph_builder;
+
+static int32_t count_inputs(const tg_onnx_node *node)
+{
+    if (node->op && node->op->kind == TG_OP_LOOP)
+        return (int32_t)tg_max(node->input_count, 2);
+    return node->input_count + (node->op && node->op->traits & TG_ONNX_DRAWS);
+}
 
 static tg_status expand_node(const void *source, tg_graph *graph, const tg_value *inputs, tg_value *outputs,
                              tg_error *error)
 {
     const tg_onnx_node *node = source;
+    const int32_t input_count = count_inputs(node);
     tg_onnx_call call = {.to = {.graph = graph, .error = error},
                          .node = node,
                          .op = node->op,
                          .opset = node->opset,
-                         .inputs = tg_region_copy(graph->scratch, inputs, (size_t)node->input_count * sizeof *inputs),
+                         .inputs = tg_region_copy(graph->scratch, inputs, (size_t)input_count * sizeof *inputs),
                          .outputs = outputs,
-                         .input_count = node->input_count,
+                         .input_count = input_count,
                          .output_count = node->output_count,
                          .target = tg_onnx_target(node)};
     TG_ALLOCATED(call.inputs);
@@ -111,12 +119,12 @@ static tg_status add_input(const graph_builder *self, tg_onnx_value *value, cons
 }
 
 /* The shapes that a subgraph declares for its inputs are no more than hints. */
-static tg_status build_subgraph(tg_module *module, const tg_onnx_node *node, const char *name, const tg_graph **graph,
-                                tg_error *error)
+static tg_status build_subgraph(const graph_builder *outer, const tg_onnx_node *node, const char *name,
+                                const tg_graph **graph, tg_error *error)
 {
     const tg_onnx_graph *source = tg_onnx_find_attribute(node, name)->graph;
-    graph_builder self = {.module = module};
-    TG_TRY(tg_graph_create_in(module->region, &self.graph, error));
+    graph_builder self = *outer;
+    TG_TRY(tg_graph_create_in(self.module->region, &self.graph, error));
     *graph = self.graph;
     for (size_t i = 0; i < source->input_count; i++)
         TG_TRY(add_input(&self, source->inputs[i].value, &(tg_tensor_info){0}, error));
@@ -146,8 +154,8 @@ static tg_status add_operator(const graph_builder *self, const node_site *site, 
 static tg_status add_if(const graph_builder *self, const node_site *site, tg_error *error)
 {
     tg_if_params params;
-    TG_TRY(build_subgraph(self->module, site->node, "then_branch", &params.then_branch, error));
-    TG_TRY(build_subgraph(self->module, site->node, "else_branch", &params.else_branch, error));
+    TG_TRY(build_subgraph(self, site->node, "then_branch", &params.then_branch, error));
+    TG_TRY(build_subgraph(self, site->node, "else_branch", &params.else_branch, error));
     return add_operator(self, site, tg_if(&params), error);
 }
 
@@ -163,7 +171,7 @@ static tg_status add_loop(const graph_builder *self, const node_site *site, tg_e
 {
     tg_loop_params params = {.carried = site->input_count - 2};
     TG_TRY(pass_inputs(self, site, site->input_count, error));
-    TG_TRY(build_subgraph(self->module, site->node, "body", &params.body, error));
+    TG_TRY(build_subgraph(self, site->node, "body", &params.body, error));
     return add_operator(self, site, tg_loop(&params), error);
 }
 
@@ -203,7 +211,7 @@ static tg_status add_scan(const graph_builder *self, const node_site *site, tg_e
     tg_loop_params params = {.carried = site->input_count - (int32_t)scanned, .scanned = (int32_t)scanned};
     TG_TRY(pass_inputs(self, site, params.carried, error));
     TG_TRY(pass_scanned(self, node, false, site->inputs + params.carried, params.scanned, error));
-    TG_TRY(build_subgraph(self->module, node, "body", &params.body, error));
+    TG_TRY(build_subgraph(self, node, "body", &params.body, error));
     TG_TRY(add_operator(self, site, tg_scan(&params), error));
     return pass_scanned(self, node, true, site->outputs + params.carried, site->output_count - params.carried, error);
 }
@@ -217,9 +225,25 @@ static tg_status add_custom(const graph_builder *self, const node_site *site, tg
     return add_operator(self, site, tg_custom(&params), error);
 }
 
+/* The model's one variable counts what its random operators have drawn. */
+static tg_status count_draw(const graph_builder *self, tg_value *draws, tg_error *error)
+{
+    tg_state_params state = {0};
+    if (self->outermost->variable_count == 0)
+        TG_TRY(tg_graph_variable(self->outermost, "draws", &(tg_tensor_info){.type = TG_S32}, NULL, &state.variable,
+                                 error));
+    tg_composer to = {.graph = self->graph, .error = error};
+    *draws = tg_compose(&to, tg_read_state(&state), NULL, 0, NULL);
+    const tg_value next = tg_compose(&to, tg_add(NULL), TG_VALUES(*draws, tg_compose_scalar(&to, TG_S32, 1)), NULL);
+    tg_compose_many(&to, tg_write_state(&state), &next, 1, NULL, NULL, 0);
+    return to.status;
+}
+
 static tg_status add_expansion(const graph_builder *self, const node_site *site, tg_error *error)
 {
     const tg_onnx_node *node = site->node;
+    if (node->op->traits & TG_ONNX_DRAWS)
+        TG_TRY(count_draw(self, &site->inputs[node->input_count], error));
     tg_expansion expansion = {expand_node, node, .operator_name = node->type};
     for (int32_t i = 0; node->op->inputs[i]; i++)
         expansion.value_inputs |= (uint64_t)(node->op->inputs[i] == 'X' || node->op->inputs[i] == 'O') << i;
@@ -242,8 +266,7 @@ static int64_t count_outputs(const tg_onnx_node *node, tg_op_kind kind)
 static tg_status add_node(const graph_builder *self, const tg_onnx_node *node, tg_error *error)
 {
     const tg_op_kind kind = node->op ? node->op->kind : TG_OP_CUSTOM;
-    node_site site = {node, .input_count = (int32_t)tg_max(node->input_count, kind == TG_OP_LOOP ? 2 : 0),
-                      .output_count = (int32_t)count_outputs(node, kind)};
+    node_site site = {node, .input_count = count_inputs(node), .output_count = (int32_t)count_outputs(node, kind)};
     site.inputs = TG_NEW(self->graph->region, tg_value, (size_t)site.input_count + (size_t)node->capture_count);
     site.outputs = TG_NEW(self->graph->region, tg_value, (size_t)site.output_count);
     TG_ALLOCATED(site.inputs && site.outputs);
@@ -277,7 +300,7 @@ static tg_status add_nodes(const graph_builder *self, const tg_onnx_graph *sourc
 tg_status tg_onnx_build(tg_module *module, const tg_onnx_graph *source, tg_graph **graph, tg_error *error)
 {
     TG_TRY(tg_graph_create_in(module->region, graph, error));
-    const graph_builder self = {module, *graph};
+    const graph_builder self = {module, *graph, *graph};
     for (size_t i = 0; i < source->input_count; i++) {
         const tg_onnx_port *port = &source->inputs[i];
         TG_TRY(add_input(&self, port->value, &port->info, error));

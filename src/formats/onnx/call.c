@@ -109,6 +109,16 @@ tg_value tg_onnx_scalar_like(tg_onnx_call *call, tg_value like, double value)
     return tg_compose_scalar(&call->to, real ? TG_F32 : info.type, value);
 }
 
+tg_value tg_onnx_times(tg_onnx_call *call, tg_value value, double factor)
+{
+    return factor == 1 ? value : ONNX_ADD(tg_multiply(NULL), value, tg_onnx_scalar_like(call, value, factor));
+}
+
+tg_value tg_onnx_plus(tg_onnx_call *call, tg_value a, tg_value b)
+{
+    return a == TG_NO_VALUE ? b : b == TG_NO_VALUE ? a : ONNX_ADD(tg_add(NULL), a, b);
+}
+
 tg_value tg_onnx_filled(tg_onnx_call *call, tg_type type, tg_ints shape, float value)
 {
     return tg_compose(&call->to, tg_fill(&(tg_fill_params){shape, value}), NULL, 0, ONNX_TYPE(type));
@@ -156,6 +166,19 @@ tg_value tg_onnx_move_axis(tg_onnx_call *call, tg_value value, int64_t from, int
         order.values[axis] = axis == to ? from : next++;
     }
     return from == to ? value : tg_onnx_transpose(call, value, order);
+}
+
+tg_value tg_onnx_merge_axes(tg_onnx_call *call, tg_value value, int32_t axis)
+{
+    const tg_ints given = tg_onnx_shape(call, value);
+    tg_ints shape = {0};
+    for (int32_t i = 0; i < given.count; i++) {
+        if (i == axis + 1)
+            shape.values[axis] *= given.values[i];
+        else
+            shape.values[shape.count++] = given.values[i];
+    }
+    return tg_onnx_reshape(call, value, shape);
 }
 
 tg_value tg_onnx_slice(tg_onnx_call *call, tg_value value, int32_t axis, int64_t begin, int64_t size)

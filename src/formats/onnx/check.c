@@ -68,7 +68,8 @@ static tg_status check_attribute(tg_module *module, const tg_onnx_node *node, tg
     case 't': return check_type(module, attribute->tensor->data_type, error);
     case 'T': return attribute->ints[0] ? check_type(module, attribute->ints[0], error) : TG_OK;
     case '0':
-        if (attribute->ints[0] == 0)
+    case 'b':
+        if (attribute->ints[0] == 0 || (attribute->ints[0] == 1 && *form == 'b'))
             return TG_OK;
         return tg_module_refuse(module, error, "attribute %s = %" PRId64 " of %s", attribute->name, attribute->ints[0],
                                 node->type);
@@ -100,8 +101,11 @@ static tg_status check_operands(tg_module *module, const tg_onnx_node *node, tg_
 {
     const char *letters = node->op->inputs;
     const int32_t listed = (int32_t)strcspn(letters, "*");
-    for (int32_t i = 0; i < listed; i++)
-        TG_REQUIRE(tg_onnx_input(node, i) || strchr("oO", letters[i]), "input %" PRId32 " is missing", i);
+    for (int32_t i = 0; i < listed; i++) {
+        TG_REQUIRE(tg_onnx_input(node, i) || !strchr("xX", letters[i]), "input %" PRId32 " is missing", i);
+        if (tg_onnx_input(node, i) && letters[i] == '-')
+            TG_TRY(tg_module_refuse(module, error, "input %" PRId32 " of %s", i, node->type));
+    }
     if (node->input_count > listed && !letters[listed])
         TG_TRY(tg_module_refuse(module, error, "operator %s with %" PRId32 " inputs", node->type, node->input_count));
     if (node->output_count - 1 > node->op->more_outputs)
@@ -157,6 +161,8 @@ static tg_status check_types(tg_module *module, const tg_onnx_node *node, tg_err
     for (int32_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             node->outputs[i]->inert_type = result;
+    if (node->outputs[0])
+        node->outputs[0]->is_sequence = node->op->traits & TG_ONNX_LISTS;
     return TG_OK;
 }
 
@@ -185,17 +191,20 @@ static tg_status check_node(tg_module *module, tg_onnx_node *node, tg_error *err
     return check_types(module, node, error);
 }
 
-static tg_status check_port(tg_module *module, const tg_onnx_port *port, tg_error *error)
+/* A sequence may pass between graphs, but not in or out of the model. */
+static tg_status check_port(tg_module *module, const tg_onnx_graph *graph, const tg_onnx_port *port, tg_error *error)
 {
-    if (port->unsupported)
+    if (port->unsupported && (graph->depth == 0 || strcmp(port->unsupported, "sequence") != 0))
         return tg_module_refuse(module, error, "type %s", port->unsupported);
+    if (graph->depth == 0 && port->value->is_sequence)
+        return tg_module_refuse(module, error, "type sequence");
     return check_constant(module, port->value, false, error);
 }
 
 tg_status tg_onnx_check(tg_module *module, const tg_onnx_graph *graph, tg_error *error)
 {
     for (size_t i = 0; i < graph->input_count; i++) {
-        TG_TRY(check_port(module, &graph->inputs[i], error));
+        TG_TRY(check_port(module, graph, &graph->inputs[i], error));
         graph->inputs[i].value->inert_type = if_inert(graph->inputs[i].info.type);
     }
     for (size_t i = 0; i < graph->node_count; i++) {
@@ -209,7 +218,7 @@ tg_status tg_onnx_check(tg_module *module, const tg_onnx_graph *graph, tg_error 
                 TG_TRY(tg_onnx_check(module, node->attributes[k].graph, error));
     }
     for (size_t i = 0; i < graph->output_count; i++)
-        TG_TRY(check_port(module, &graph->outputs[i], error));
+        TG_TRY(check_port(module, graph, &graph->outputs[i], error));
     return TG_OK;
 }
 

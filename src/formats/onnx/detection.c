@@ -89,7 +89,7 @@ static tg_value affine_grid(tg_onnx_call *call)
 }
 
 static const tg_onnx_op ops[] = {
-    {"NonMaxSuppression", non_max_suppression, .inputs = "xxooo", .attributes = "center_point_box:i"},
+    {"NonMaxSuppression", non_max_suppression, .inputs = "xxooo", .attributes = "center_point_box:b"},
     {"RoiAlign", roi_align, .inputs = "xxx",
      .attributes =
          "coordinate_transformation_mode:<half_pixel|output_half_pixel> mode:<avg|max> output_height:i output_width:i "
@@ -97,8 +97,8 @@ static const tg_onnx_op ops[] = {
     {"MaxRoiPool", roi_pool, .inputs = "xx", .attributes = "pooled_shape:I! spatial_scale:f"},
     {"GridSample", grid_sample, .inputs = "xx",
      .attributes =
-         "align_corners:i mode:<linear|bilinear|nearest|cubic|bicubic> padding_mode:<zeros|border|reflection>"},
-    {"AffineGrid", affine_grid, .inputs = "xX", .attributes = "align_corners:i"},
+         "align_corners:b mode:<linear|bilinear|nearest|cubic|bicubic> padding_mode:<zeros|border|reflection>"},
+    {"AffineGrid", affine_grid, .inputs = "xX", .attributes = "align_corners:b"},
 };
 
 const tg_onnx_family tg_onnx_detection_ops = {ops, TG_COUNT(ops)};

@@ -109,16 +109,13 @@ static void drop_label(term *self, int32_t axis)
 static tg_value diagonal(tg_onnx_call *call, tg_value value, int32_t first, int32_t second)
 {
     value = tg_onnx_move_axis(call, value, second, first + 1);
-    tg_ints shape = tg_onnx_shape(call, value);
+    const tg_ints shape = tg_onnx_shape(call, value);
     const int64_t size = shape.values[first];
     ONNX_REQUIRE(size == shape.values[first + 1], "axes with one label have different sizes");
-    shape.values[first] *= size;
-    shape.count--;
-    for (int32_t axis = first + 1; axis < shape.count; axis++)
-        shape.values[axis] = shape.values[axis + 1];
+
     const tg_strided_slice_params params = {
         .begin = ONNX_INTS(0), .end = ONNX_INTS(size * size), .stride = ONNX_INTS(size + 1), .axes = ONNX_INTS(first)};
-    return ONNX_ADD(tg_strided_slice(&params), tg_onnx_reshape(call, value, shape));
+    return ONNX_ADD(tg_strided_slice(&params), tg_onnx_merge_axes(call, value, first));
 }
 
 static void take_diagonals(tg_onnx_call *call, term *self)

@@ -81,7 +81,7 @@ static tg_value gelu(tg_onnx_call *call)
 
 static tg_value add_biased_gelu(tg_onnx_call *call, bool approximate)
 {
-    const tg_value x = has_input(call, 1) ? ONNX_ADD(tg_add(NULL), call->inputs[0], call->inputs[1]) : call->inputs[0];
+    const tg_value x = tg_onnx_plus(call, call->inputs[0], input_at(call, 1));
     return ONNX_ADD(tg_gelu(&(tg_gelu_params){approximate}), x);
 }
 
@@ -155,7 +155,7 @@ static const tg_onnx_op ops[] = {
     {"Div", tg_onnx_plain, .inputs = "xx", .traits = TG_ONNX_ROUNDS, .kind = TG_OP_DIVIDE},
     {"PRelu", tg_onnx_plain, .inputs = "xx", .traits = TG_ONNX_ROUNDS, .kind = TG_OP_PRELU},
     {"Pow", tg_onnx_plain, .inputs = "xx", .kind = TG_OP_POWER},
-    {"Mod", mod, .inputs = "xx", .attributes = "fmod:i"},
+    {"Mod", mod, .inputs = "xx", .attributes = "fmod:b"},
     {"Sum", accumulate, .inputs = "x*", .kind = TG_OP_ADD},
     {"Mean", mean, .inputs = "x*", .kind = TG_OP_ADD},
     {"Min", accumulate, .inputs = "x*", .kind = TG_OP_MINIMUM},
@@ -232,7 +232,7 @@ static const tg_onnx_op ops[] = {
     {"Not", tg_onnx_plain, .inputs = "x", .kind = TG_OP_LOGICAL_NOT},
     {"BitwiseNot", tg_onnx_plain, .inputs = "x", .kind = TG_OP_BITWISE_NOT},
     {"IsNaN", tg_onnx_plain, .inputs = "x", .kind = TG_OP_IS_NAN},
-    {"IsInf", is_inf, .inputs = "x", .attributes = "detect_negative:i detect_positive:i"},
+    {"IsInf", is_inf, .inputs = "x", .attributes = "detect_negative:b detect_positive:b"},
 };
 
 const tg_onnx_family tg_onnx_elementwise_ops = {ops, TG_COUNT(ops)};

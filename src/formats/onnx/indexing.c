@@ -132,10 +132,10 @@ static const tg_onnx_op ops[] = {
     {"OneHot", one_hot, .inputs = "xxx", .attributes = "axis:i"},
     {"ReverseSequence", reverse_sequence, .inputs = "xx", .attributes = "batch_axis:i time_axis:i",
      .traits = TG_ONNX_MOVES},
-    {"Trilu", triangle, .inputs = "xo", .attributes = "upper:i"},
+    {"Trilu", triangle, .inputs = "xo", .attributes = "upper:b"},
     {"NonZero", nonzero, .inputs = "x"},
     {"Compress", compress, .inputs = "xx", .attributes = "axis:i", .traits = TG_ONNX_INERT},
-    {"Unique", unique, .inputs = "x", .attributes = "axis:i sorted:i", .more_outputs = 3},
+    {"Unique", unique, .inputs = "x", .attributes = "axis:i sorted:b", .more_outputs = 3},
 };
 
 const tg_onnx_family tg_onnx_indexing_ops = {ops, TG_COUNT(ops)};

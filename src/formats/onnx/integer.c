@@ -67,28 +67,27 @@ static tg_value integer_matmul(tg_onnx_call *call)
                               input_at(call, WEIGHTS_ZERO_POINT));
 }
 
-static tg_value scaled(tg_onnx_call *call, tg_value sums, tg_value a_scale, tg_value b_scale, tg_value bias)
+tg_value tg_onnx_scaled_matmul(tg_onnx_call *call, tg_onnx_factor a, tg_onnx_factor b, tg_value bias)
 {
-    const tg_value scale = ONNX_ADD(tg_multiply(NULL), spread(call, a_scale, true), b_scale);
-    const tg_value reals = ONNX_ADD(tg_multiply(NULL), tg_onnx_cast(call, sums, info_of(call, scale).type), scale);
-    return bias == TG_NO_VALUE ? reals : ONNX_ADD(tg_add(NULL), reals, bias);
+    const tg_value sums = add_integer_matmul(call, a.integers, b.integers, a.zero_point, b.zero_point);
+    const tg_value scale = ONNX_ADD(tg_multiply(NULL), spread(call, a.scale, true), b.scale);
+    const tg_value reals = ONNX_ADD(tg_multiply(NULL), tg_onnx_cast(call, sums, TG_F32), scale);
+    return tg_onnx_cast(call, tg_onnx_plus(call, reals, bias), info_of(call, scale).type);
 }
 
 static tg_value matmul_to_float(tg_onnx_call *call)
 {
     enum { A, B, A_SCALE, B_SCALE, A_ZERO_POINT, B_ZERO_POINT, BIAS };
-    const tg_value sums = add_integer_matmul(call, call->inputs[A], call->inputs[B], input_at(call, A_ZERO_POINT),
-                                             input_at(call, B_ZERO_POINT));
-    return scaled(call, sums, call->inputs[A_SCALE], call->inputs[B_SCALE], input_at(call, BIAS));
+    const tg_onnx_factor a = {call->inputs[A], call->inputs[A_SCALE], input_at(call, A_ZERO_POINT)};
+    const tg_onnx_factor b = {call->inputs[B], call->inputs[B_SCALE], input_at(call, B_ZERO_POINT)};
+    return tg_onnx_scaled_matmul(call, a, b, input_at(call, BIAS));
 }
 
 static tg_value dynamic_matmul(tg_onnx_call *call)
 {
     enum { A, B, B_SCALE, B_ZERO_POINT, BIAS };
-    tg_value a[3];
-    tg_onnx_quantize_dynamically(call, call->inputs[A], a);
-    const tg_value sums = add_integer_matmul(call, a[0], call->inputs[B], a[2], input_at(call, B_ZERO_POINT));
-    return scaled(call, sums, a[1], call->inputs[B_SCALE], input_at(call, BIAS));
+    const tg_onnx_factor b = {call->inputs[B], call->inputs[B_SCALE], input_at(call, B_ZERO_POINT)};
+    return tg_onnx_scaled_matmul(call, tg_onnx_quantize_dynamically(call, call->inputs[A]), b, input_at(call, BIAS));
 }
 
 /* Takes the padding out of a convolution's parameters, and puts cells of the zero point around its input. */

@@ -29,6 +29,7 @@ typedef struct tg_onnx_value {
     int32_t uses;                     /* by nodes and as an output, at any depth */
     int32_t depth;                    /* of its graph */
 
+    bool is_sequence;             /* as far as that is known */
     tg_type inert_type;           /* its type, if that is known to be one that can only be moved */
     const tg_tensor_info *target; /* the quantization that its readers round it to, as far as they agree */
     int32_t target_uses;          /* those that do */

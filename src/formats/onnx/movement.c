@@ -57,7 +57,8 @@ static tg_value split(tg_onnx_call *call)
     ONNX_REQUIRE(parts == call->output_count, "num_outputs is %" PRId32 ", but there are %" PRId32, parts,
                  call->output_count);
     const tg_split_params params = {.axis = tg_onnx_int(call, "axis", 0), .uneven = call->opset >= 18};
-    const tg_value inputs[] = {call->inputs[0], tg_onnx_attribute_or_input(call, "split", 1)};
+    const tg_value sizes = tg_onnx_attribute_or_input(call, "split", 1);
+    const tg_value inputs[] = {call->inputs[0], elements_of(call, sizes) ? sizes : TG_NO_VALUE};
     tg_compose_many(&call->to, tg_split(&params), inputs, TG_COUNT(inputs), NULL, call->outputs, (size_t)parts);
     return call->outputs[0];
 }
@@ -156,7 +157,7 @@ static tg_value eye_like(tg_onnx_call *call)
 
 static const tg_onnx_op ops[] = {
     {"Identity", identity, .inputs = "x", .traits = TG_ONNX_DECIDES | TG_ONNX_MOVES},
-    {"Reshape", reshape, .inputs = "xx", .attributes = "allowzero:i", .traits = TG_ONNX_MOVES},
+    {"Reshape", reshape, .inputs = "xx", .attributes = "allowzero:b", .traits = TG_ONNX_MOVES},
     {"Flatten", flatten, .inputs = "x", .attributes = "axis:i", .traits = TG_ONNX_MOVES},
     {"Squeeze", with_axes, .inputs = "xo", .attributes = "axes:I", .traits = TG_ONNX_MOVES, .kind = TG_OP_SQUEEZE},
     {"Unsqueeze", with_axes, .inputs = "xo", .attributes = "axes:I", .traits = TG_ONNX_MOVES,

@@ -78,8 +78,7 @@ static tg_value skip_norm(tg_onnx_call *call)
 {
     const bool simplified = call->op->kind == TG_OP_RMS_NORM;
     const tg_value bias = input_at(call, simplified ? 3 : 4);
-    tg_value sum = bias == TG_NO_VALUE ? call->inputs[0] : ONNX_ADD(tg_add(NULL), call->inputs[0], bias);
-    sum = ONNX_ADD(tg_add(NULL), sum, call->inputs[1]);
+    const tg_value sum = tg_onnx_plus(call, tg_onnx_plus(call, call->inputs[0], bias), call->inputs[1]);
     set_output(call, 3, sum);
     const tg_layer_norm_params params = {-1, tg_onnx_float(call, "epsilon", 1e-12F)};
     return ONNX_ADD(tg_op_of(call->op->kind, &params, sizeof params), sum, call->inputs[2],

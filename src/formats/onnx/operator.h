@@ -33,6 +33,8 @@ enum {
     TG_ONNX_COMMUTES = 8, /* rounding its inputs has the effect of rounding its result */
     TG_ONNX_INERT = 16,   /* it does no arithmetic, so it takes float64, uint64 and complex64 */
     TG_ONNX_WIDENS = 32,  /* it takes constants of 2 and 4 bits */
+    TG_ONNX_DRAWS = 64,   /* it is given one more input, an S32 that counts the draws of its session */
+    TG_ONNX_LISTS = 128,  /* its result is a sequence */
     TG_ONNX_MOVES = TG_ONNX_KEEPS | TG_ONNX_COMMUTES | TG_ONNX_INERT,
 };
 
@@ -41,11 +43,12 @@ typedef struct tg_onnx_op {
     tg_onnx_translator *translate;
 
     /* A letter for each input: x is required and o optional; X and O likewise, but their values must be known to
-     * translate the node; and * stands for any number of further ones. */
+     * translate the node; - is one that we do not take; and * stands for any number of further ones. */
     const char *inputs;
 
     /* Those of all opsets, as in "axis:i pads:I alpha:f value:t body:g! to:T mode:<edge|wrap> is_test:0". A capital is
-     * a list, but T is the number of a type; 0 is an integer that must be 0; and ! marks one that is required. */
+     * a list, but T is the number of a type; b is an integer that must be 0 or 1, and 0 one that must be 0; and ! marks
+     * one that is required. */
     const char *attributes;
 
     unsigned traits;
@@ -152,6 +155,10 @@ tg_onnx_translator tg_onnx_plain;
 /* One of our operators on all the inputs, with as many outputs as the node. */
 tg_value tg_onnx_apply(tg_onnx_call *call, tg_op op);
 tg_value tg_onnx_constant(tg_onnx_call *call, tg_type type, tg_ints shape, const void *data);
+/* value * factor, of floats. */
+tg_value tg_onnx_times(tg_onnx_call *call, tg_value value, double factor);
+/* a + b, where either may be TG_NO_VALUE. */
+tg_value tg_onnx_plus(tg_onnx_call *call, tg_value a, tg_value b);
 /* A scalar that arithmetic with `like` takes. */
 tg_value tg_onnx_scalar_like(tg_onnx_call *call, tg_value like, double value);
 tg_value tg_onnx_filled(tg_onnx_call *call, tg_type type, tg_ints shape, float value);
@@ -163,6 +170,8 @@ tg_value tg_onnx_cast(tg_onnx_call *call, tg_value value, tg_type type);
 tg_value tg_onnx_reshape(tg_onnx_call *call, tg_value value, tg_ints shape);
 tg_value tg_onnx_transpose(tg_onnx_call *call, tg_value value, tg_ints order);
 tg_value tg_onnx_move_axis(tg_onnx_call *call, tg_value value, int64_t from, int64_t to);
+/* Makes one axis of this one and the next. */
+tg_value tg_onnx_merge_axes(tg_onnx_call *call, tg_value value, int32_t axis);
 tg_value tg_onnx_slice(tg_onnx_call *call, tg_value value, int32_t axis, int64_t begin, int64_t size);
 /* The value marked as NCHW, which one that was made from nothing is not yet. */
 tg_value tg_onnx_channels_first(tg_onnx_call *call, tg_value value);
@@ -184,8 +193,13 @@ tg_value tg_onnx_integers(tg_onnx_call *call, tg_value reals, tg_value scale, tg
                           tg_quantize_params params);
 /* The same stored values under another quantization, which may be none. */
 tg_value tg_onnx_relabel(tg_onnx_call *call, tg_value value, tg_quantization quant);
-/* DynamicQuantizeLinear's three outputs. */
-void tg_onnx_quantize_dynamically(tg_onnx_call *call, tg_value x, tg_value outputs[3]);
+
+/* Plain integers, with a quantization that may arrive with the data. */
+typedef struct tg_onnx_factor {
+    tg_value integers, scale, zero_point;
+} tg_onnx_factor;
+
+tg_onnx_factor tg_onnx_quantize_dynamically(tg_onnx_call *call, tg_value x);
 
 /* product.c */
 
@@ -199,6 +213,17 @@ typedef struct tg_onnx_product {
 
 /* Adds a convolution or matrix product: of integers if both factors are quantized in a way that allows it. */
 tg_value tg_onnx_add_product(tg_onnx_call *call, tg_onnx_product product);
+
+/* integer.c */
+
+/* The real product of two factors, plus a bias that may be absent. */
+tg_value tg_onnx_scaled_matmul(tg_onnx_call *call, tg_onnx_factor a, tg_onnx_factor b, tg_value bias);
+
+/* attention.c */
+
+/* [batch, length, heads * size] as [batch, heads, length, size], which rank 4 is already; and the way back. */
+tg_value tg_onnx_split_heads(tg_onnx_call *call, tg_value value, int64_t heads);
+tg_value tg_onnx_join_heads(tg_onnx_call *call, tg_value value);
 
 /* spatial.c */
 

@@ -88,13 +88,6 @@ static tg_value matmul(tg_onnx_call *call)
                                                        TG_NO_VALUE, has_columns ? b.rank - 1 : -1, 0});
 }
 
-static tg_value times(tg_onnx_call *call, tg_value value, float factor)
-{
-    if (factor == 1)
-        return value;
-    return ONNX_ADD_AS(ONNX_TYPE(TG_F32), tg_multiply(NULL), value, tg_compose_scalar(&call->to, TG_F32, factor));
-}
-
 /* alpha * a * b + beta * c, where c is most often a bias. */
 static tg_value scaled_product(tg_onnx_call *call)
 {
@@ -117,9 +110,11 @@ static tg_value scaled_product(tg_onnx_call *call)
                  tg_type_name(type));
     const tg_value product =
         ONNX_ADD_AS(ONNX_TYPE(tg_type_is_float(type) ? TG_F32 : type), tg_matmul(&params), a, weights);
-    tg_value result = times(call, product, alpha);
+    tg_value result = tg_onnx_times(call, product, alpha);
     if (c != TG_NO_VALUE)
-        result = ONNX_ADD(tg_add(NULL), result, times(call, tg_onnx_dequantized(call, c), beta));
+        result = ONNX_ADD(
+            tg_add(NULL), result,
+            tg_onnx_times(call, tg_onnx_cast(call, tg_onnx_dequantized(call, c), info_of(call, product).type), beta));
     return tg_onnx_cast(call, result, type);
 }
 

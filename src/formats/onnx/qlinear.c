@@ -65,10 +65,8 @@ static tg_value bias_at(tg_onnx_call *call, int32_t index, float alpha)
     if (!has_input(call, index))
         return TG_NO_VALUE;
     const tg_value input_scale = tg_onnx_cast(call, call->inputs[SCALE], TG_F32);
-    tg_value scale = ONNX_ADD(tg_multiply(NULL), input_scale, call->inputs[TRIPLE + SCALE]);
-    if (alpha != 1)
-        scale = ONNX_ADD(tg_multiply(NULL), scale, tg_onnx_scalar_like(call, scale, alpha));
-    return tg_onnx_reals(call, call->inputs[index], scale, TG_NO_VALUE, -1);
+    const tg_value scale = ONNX_ADD(tg_multiply(NULL), input_scale, call->inputs[TRIPLE + SCALE]);
+    return tg_onnx_reals(call, call->inputs[index], tg_onnx_times(call, scale, alpha), TG_NO_VALUE, -1);
 }
 
 static tg_value conv(tg_onnx_call *call)
@@ -115,10 +113,10 @@ static const tg_onnx_op ops[] = {
     {"com.microsoft.QLinearSigmoid", unary, .inputs = ONE_INPUT},
     {"com.microsoft.QLinearLeakyRelu", unary, .inputs = ONE_INPUT, .attributes = "alpha:f"},
     {"com.microsoft.QLinearSoftmax", unary, .inputs = ONE_INPUT, .attributes = "axis:i opset:i!"},
-    {"com.microsoft.QLinearReduceMean", unary, .inputs = ONE_INPUT, .attributes = "axes:I keepdims:i"},
+    {"com.microsoft.QLinearReduceMean", unary, .inputs = ONE_INPUT, .attributes = "axes:I keepdims:b"},
     {"com.microsoft.QLinearGlobalAveragePool", unary, .inputs = ONE_INPUT, .attributes = "channels_last:0"},
     {"com.microsoft.QLinearAveragePool", unary, .inputs = ONE_INPUT,
-     .attributes = TG_ONNX_WINDOW " ceil_mode:i count_include_pad:i channels_last:0"},
+     .attributes = TG_ONNX_WINDOW " ceil_mode:b count_include_pad:b channels_last:0"},
     {"com.microsoft.QLinearWhere", where, .inputs = "x" TWO_INPUTS},
     {"com.microsoft.QLinearConcat", concatenate, .inputs = "XOxX*", .attributes = "axis:i!"},
 };

@@ -141,7 +141,7 @@ static tg_value dequantize(tg_onnx_call *call)
                        input_at(call, ZERO_POINT));
 }
 
-void tg_onnx_quantize_dynamically(tg_onnx_call *call, tg_value x, tg_value outputs[3])
+tg_onnx_factor tg_onnx_quantize_dynamically(tg_onnx_call *call, tg_value x)
 {
     const tg_value zero = tg_onnx_scalar_like(call, x, 0), one = tg_onnx_scalar_like(call, x, 1);
     const tg_value low = ONNX_ADD(tg_minimum(NULL), ONNX_ADD(tg_reduce_min(NULL), x), zero);
@@ -149,18 +149,50 @@ void tg_onnx_quantize_dynamically(tg_onnx_call *call, tg_value x, tg_value outpu
     const tg_value width = ONNX_ADD(tg_subtract(NULL), high, low), steps = tg_onnx_scalar_like(call, x, UINT8_MAX);
     /* A tensor of zeros has scale 1, as in ONNX Runtime. */
     const tg_value is_flat = ONNX_ADD(tg_equal(), width, zero);
-    outputs[SCALE] = ONNX_ADD(tg_select(), is_flat, one, ONNX_ADD(tg_divide(NULL), width, steps));
-    outputs[ZERO_POINT] = ONNX_ADD(tg_quantize(NULL), ONNX_ADD(tg_negate(), low), outputs[SCALE]);
-    outputs[INPUT] = ONNX_ADD(tg_quantize(NULL), x, outputs[SCALE], outputs[ZERO_POINT]);
+    const tg_value scale = ONNX_ADD(tg_select(), is_flat, one, ONNX_ADD(tg_divide(NULL), width, steps));
+    const tg_value zero_point = ONNX_ADD(tg_quantize(NULL), ONNX_ADD(tg_negate(), low), scale);
+    return (tg_onnx_factor){ONNX_ADD(tg_quantize(NULL), x, scale, zero_point), scale, zero_point};
 }
 
 static tg_value dynamic_quantize(tg_onnx_call *call)
 {
-    tg_value outputs[3];
-    tg_onnx_quantize_dynamically(call, call->inputs[INPUT], outputs);
-    set_output(call, SCALE, outputs[SCALE]);
-    set_output(call, ZERO_POINT, outputs[ZERO_POINT]);
-    return outputs[INPUT];
+    const tg_onnx_factor result = tg_onnx_quantize_dynamically(call, call->inputs[INPUT]);
+    set_output(call, SCALE, result.scale);
+    set_output(call, ZERO_POINT, result.zero_point);
+    return result.integers;
+}
+
+/* Rows of bytes as the first `count` of their fields, the lowest first. */
+static tg_value unpacked(tg_onnx_call *call, tg_value bytes, int32_t bits, int64_t rows, int64_t count)
+{
+    static const uint8_t shifts[] = {0, 2, 4, 6, 0, 4};
+    tg_value fields = tg_onnx_reshape(call, bytes, ONNX_INTS(rows, -1, 1));
+    if (bits < 8) {
+        fields = ONNX_ADD(tg_shift_right(), fields,
+                          tg_onnx_constant(call, TG_U8, ONNX_INTS(8 / bits), shifts + (bits == 4 ? 4 : 0)));
+        fields = ONNX_ADD(tg_bitwise_and(), fields, tg_compose_scalar(&call->to, TG_U8, (1 << bits) - 1));
+    }
+    return tg_onnx_slice(call, tg_onnx_reshape(call, fields, ONNX_INTS(rows, -1)), 1, 0, count);
+}
+
+/* Weights [N, K] of a few bits, with a scale for each block of a row. They are dequantized once. */
+static tg_value matmul_of_bits(tg_onnx_call *call)
+{
+    enum { A, B, SCALES, ZERO_POINTS, BIAS = 5 };
+    const int32_t bits = tg_onnx_int(call, "bits", 4), block = tg_onnx_int(call, "block_size", 0);
+    const int64_t rows = tg_onnx_int(call, "N", 0), depth = tg_onnx_int(call, "K", 0);
+    ONNX_SUPPORT((bits == 2 || bits == 4 || bits == 8) && block > 0 && rows > 0 && depth > 0,
+                 "weights of %" PRId32 " bits in blocks of %" PRId32 " cannot be read", bits, block);
+    ONNX_SUPPORT(!has_input(call, ZERO_POINTS) || input_info(call, ZERO_POINTS).type == TG_U8,
+                 "the zero points must be packed like the weights");
+    const tg_ints blocks = ONNX_INTS(rows, tg_divide_up(depth, block));
+    const tg_value zero_points = has_input(call, ZERO_POINTS)
+                                     ? unpacked(call, call->inputs[ZERO_POINTS], bits, rows, blocks.values[1])
+                                     : tg_compose_scalar(&call->to, TG_U8, 1 << (bits - 1));
+    const tg_value weights =
+        ONNX_ADD(tg_dequantize(&(tg_quantize_params){1, block}), unpacked(call, call->inputs[B], bits, rows, depth),
+                 tg_onnx_reshape(call, call->inputs[SCALES], blocks), zero_points);
+    return ONNX_ADD(tg_fully_connected(NULL), call->inputs[A], weights, input_at(call, BIAS));
 }
 
 /* `saturate` concerns only the 8-bit floats. */
@@ -171,6 +203,8 @@ static const tg_onnx_op ops[] = {
      .attributes = "axis:i block_size:i output_dtype:T precision:T saturate:i", .traits = TG_ONNX_DECIDES,
      .kind = TG_OP_QUANTIZE},
     {"DynamicQuantizeLinear", dynamic_quantize, .inputs = "x", .more_outputs = 2},
+    {"com.microsoft.MatMulNBits", matmul_of_bits, .inputs = "xxxo-o",
+     .attributes = "K:i! N:i! accuracy_level:i bits:i block_size:i!"},
     {"com.microsoft.DequantizeLinear", dequantize, .inputs = "xxo", .attributes = "axis:i", .traits = TG_ONNX_WIDENS},
     {"com.microsoft.QuantizeLinear", quantize, .inputs = "xxo", .attributes = "axis:i", .traits = TG_ONNX_DECIDES,
      .kind = TG_OP_QUANTIZE},

@@ -156,13 +156,13 @@ static tg_value quantized_lstm(tg_onnx_call *call)
     "hidden_size:i"
 
 static const tg_onnx_op ops[] = {
-    {"RNN", recurrent, .inputs = "xxxooo", .attributes = RECURRENT " layout:i", .kind = TG_OP_RNN, .more_outputs = 1},
-    {"GRU", recurrent, .inputs = "xxxooo", .attributes = RECURRENT " layout:i linear_before_reset:i", .kind = TG_OP_GRU,
+    {"RNN", recurrent, .inputs = "xxxooo", .attributes = RECURRENT " layout:b", .kind = TG_OP_RNN, .more_outputs = 1},
+    {"GRU", recurrent, .inputs = "xxxooo", .attributes = RECURRENT " layout:b linear_before_reset:i", .kind = TG_OP_GRU,
      .more_outputs = 1},
-    {"LSTM", recurrent, .inputs = "xxxooooo", .attributes = RECURRENT " layout:i input_forget:i", .kind = TG_OP_LSTM,
+    {"LSTM", recurrent, .inputs = "xxxooooo", .attributes = RECURRENT " layout:b input_forget:b", .kind = TG_OP_LSTM,
      .more_outputs = 2},
     {"com.microsoft.DynamicQuantizeLSTM", quantized_lstm, .inputs = "xxxoooooxxxx",
-     .attributes = RECURRENT " input_forget:i", .kind = TG_OP_LSTM, .more_outputs = 2},
+     .attributes = RECURRENT " input_forget:b", .kind = TG_OP_LSTM, .more_outputs = 2},
 };
 
 const tg_onnx_family tg_onnx_recurrent_ops = {ops, TG_COUNT(ops)};

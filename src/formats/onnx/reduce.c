@@ -43,8 +43,8 @@ static tg_value cumulative_sum(tg_onnx_call *call)
     return tg_onnx_apply(call, tg_cumulative_sum(&params));
 }
 
-#define AXES "axes:I keepdims:i noop_with_empty_axes:i"
-#define ARG_ATTRIBUTES "axis:i keepdims:i select_last_index:i"
+#define AXES "axes:I keepdims:b noop_with_empty_axes:b"
+#define ARG_ATTRIBUTES "axis:i keepdims:b select_last_index:b"
 
 static const tg_onnx_op ops[] = {
     {"ReduceMean", reduce, .inputs = "xo", .attributes = AXES, .traits = TG_ONNX_ROUNDS, .kind = TG_OP_MEAN},
@@ -61,9 +61,9 @@ static const tg_onnx_op ops[] = {
      .kind = TG_OP_ARG_MAX},
     {"ArgMin", arg_extreme, .inputs = "x", .attributes = ARG_ATTRIBUTES, .traits = TG_ONNX_KEEPS,
      .kind = TG_OP_ARG_MIN},
-    {"TopK", top_k, .inputs = "xo", .attributes = "axis:i k:i largest:i sorted:i", .traits = TG_ONNX_KEEPS,
+    {"TopK", top_k, .inputs = "xo", .attributes = "axis:i k:i largest:b sorted:b", .traits = TG_ONNX_KEEPS,
      .more_outputs = 1},
-    {"CumSum", cumulative_sum, .inputs = "xx", .attributes = "exclusive:i reverse:i"},
+    {"CumSum", cumulative_sum, .inputs = "xx", .attributes = "exclusive:b reverse:b"},
 };
 
 const tg_onnx_family tg_onnx_reduce_ops = {ops, TG_COUNT(ops)};

@@ -119,11 +119,11 @@ static tg_value mel_weights(tg_onnx_call *call)
     return add_coefficients(call, ONNX_INTS(rows, columns), values);
 }
 
-#define WINDOW_ATTRIBUTES "output_datatype:T periodic:i"
+#define WINDOW_ATTRIBUTES "output_datatype:T periodic:b"
 
 static const tg_onnx_op ops[] = {
-    {"DFT", dft, .inputs = "xOO", .attributes = "axis:i inverse:i onesided:i"},
-    {"STFT", stft, .inputs = "xXoO", .attributes = "onesided:i"},
+    {"DFT", dft, .inputs = "xOO", .attributes = "axis:i inverse:b onesided:b"},
+    {"STFT", stft, .inputs = "xXoO", .attributes = "onesided:b"},
     {"HannWindow", hann_window, .inputs = "X", .attributes = WINDOW_ATTRIBUTES},
     {"HammingWindow", hamming_window, .inputs = "X", .attributes = WINDOW_ATTRIBUTES " alpha:f beta:f"},
     {"BlackmanWindow", blackman_window, .inputs = "X", .attributes = WINDOW_ATTRIBUTES},

@@ -223,18 +223,18 @@ static const tg_onnx_op ops[] = {
     {"Conv", conv, .inputs = "xxo", .attributes = TG_ONNX_WINDOW " group:i", .traits = TG_ONNX_DECIDES},
     {"ConvTranspose", transposed_conv, .inputs = "xxo",
      .attributes = TG_ONNX_WINDOW " group:i output_padding:I output_shape:I", .traits = TG_ONNX_DECIDES},
-    {"MaxPool", max_pool, .inputs = "x", .attributes = TG_ONNX_WINDOW " ceil_mode:i storage_order:i",
+    {"MaxPool", max_pool, .inputs = "x", .attributes = TG_ONNX_WINDOW " ceil_mode:b storage_order:b",
      .traits = TG_ONNX_KEEPS | TG_ONNX_COMMUTES, .kind = TG_OP_POOL, .more_outputs = 1},
-    {"AveragePool", average_pool, .inputs = "x", .attributes = TG_ONNX_WINDOW " ceil_mode:i count_include_pad:i",
+    {"AveragePool", average_pool, .inputs = "x", .attributes = TG_ONNX_WINDOW " ceil_mode:b count_include_pad:b",
      .traits = TG_ONNX_ROUNDS, .kind = TG_OP_POOL},
-    {"LpPool", norm_pool, .inputs = "x", .attributes = TG_ONNX_WINDOW " ceil_mode:i p:i", .kind = TG_OP_POOL},
+    {"LpPool", norm_pool, .inputs = "x", .attributes = TG_ONNX_WINDOW " ceil_mode:b p:i", .kind = TG_OP_POOL},
     {"GlobalMaxPool", max_pool, .inputs = "x", .traits = TG_ONNX_KEEPS | TG_ONNX_COMMUTES},
     {"GlobalAveragePool", average_pool, .inputs = "x", .traits = TG_ONNX_ROUNDS},
     {"GlobalLpPool", norm_pool, .inputs = "x", .attributes = "p:i"},
     {"MaxUnpool", max_unpool, .inputs = "xxo", .attributes = "kernel_shape:I! pads:I strides:I", .kind = TG_OP_POOL},
     {"Upsample", upsample, .inputs = "xO", .attributes = RESIZE_MODE " scales:F", .traits = TG_ONNX_ROUNDS},
     {"Resize", resize, .inputs = "xOOO",
-     .attributes = RESIZE_MODE " antialias:i axes:I cubic_coeff_a:f exclude_outside:i extrapolation_value:f "
+     .attributes = RESIZE_MODE " antialias:b axes:I cubic_coeff_a:f exclude_outside:b extrapolation_value:f "
                                "coordinate_transformation_mode:<half_pixel|asymmetric|align_corners|pytorch_half_pixel|"
                                "half_pixel_symmetric|tf_half_pixel_for_nn|tf_crop_and_resize> "
                                "keep_aspect_ratio_policy:<stretch|not_larger|not_smaller> "

@@ -8,6 +8,7 @@ static tg_pass *const passes[] = {
     tg_shrink_constants,
     tg_fuse_layer_norm, /* before its last steps can be taken for anything else */
     tg_fuse_gates,
+    tg_fuse_atan2,
     tg_fuse_softmax,
     tg_fuse_attention,
     tg_fuse_upsampling,

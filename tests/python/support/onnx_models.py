@@ -41,6 +41,7 @@ INTEGER_PRODUCTS = {
     "QLinearMatMul": (3, 5),
     "QGemm": (3, 5),
     "MatMulInteger": (1, 3),
+    "QAttention": (1, 7),
     "DynamicQuantizeMatMul": (1, 3),
     "MatMulIntegerToFloat": (1, 5),
 }
