@@ -219,7 +219,7 @@ int32_t tg_cpu_chain_length(const tg_cpu_chains *chains, size_t first)
         if (closed) {
             const bool crowded = footprint > chains->cache_size * knob("TG_CROWD", 0.6) && smallest_end < huge;
             const bool narrow = batch * height_of(step) < chains->threads;
-            if (count > 1 && (crowded || narrow || meetings * overlap_of(steps, count) > knob("TG_OVERLAP", 0.06)))
+            if (count > 1 && (crowded || narrow || meetings * overlap_of(steps, count) > knob("TG_OVERLAP", 0.1)))
                 break;
             /* Of the places where it could end, take the latest with the least to store. */
             if (size <= smallest_end) {
@@ -227,7 +227,7 @@ int32_t tg_cpu_chain_length(const tg_cpu_chains *chains, size_t first)
                 smallest_end = size;
             }
             const bool saves_waits =
-                chains->threads > 1 && batch * height_of(step) >= knob("TG_ROWS", 12) * chains->threads;
+                chains->threads > 1 && batch * height_of(step) >= knob("TG_ROWS", 6) * chains->threads;
             if (size <= small && !saves_waits)
                 return count;
         }

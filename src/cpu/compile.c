@@ -1,14 +1,11 @@
 /* From a program to stages, lanes and addresses. */
 #include "cpu/chain.h"
 #include "cpu/epilogue.h"
+#include "cpu/lanes.h"
 #include "prim/arena.h"
 
-/* What threads cost, in cycles: the wait at the end of a stage, with a share for each further lane; and the least that
- * a whole run must take to repay waking them. */
-enum { WAIT_CYCLES = 2500, LANE_CYCLES = 250, FEWEST_SHARED_CYCLES = 100000 };
-
-/* A rough rate at which a core fetches bytes that are not in its own cache. */
-static const double BYTES_PER_CYCLE = 24;
+/* The least that a whole run must take to repay waking threads. */
+enum { FEWEST_SHARED_CYCLES = 100000 };
 
 /* A product of this many pixels waits for its weights, and not for its arithmetic. */
 enum { FEW_PIXELS = 2 };
@@ -46,38 +43,6 @@ static tg_status prepare_node(compiler *state, tg_cpu_request request, tg_cpu_no
     return TG_OK;
 }
 
-/* Picks the grid of lanes that should finish first. Lanes side by side in rows each read all the weights, and lanes
- * side by side in channels each read all the input. */
-static void choose_lanes(tg_cpu_stage *stage, int32_t threads, bool always)
-{
-    const tg_cpu_node *last = &stage->nodes[stage->node_count - 1];
-    const int64_t grains = tg_divide_up(last->kernel.rows, last->kernel.row_grain);
-    const int64_t parts = stage->node_count > 1 ? 1 : last->kernel.parts;
-    double cycles = 0, weights = 0, input = 0;
-    for (int32_t i = 0; i < stage->node_count; i++)
-        cycles += stage->nodes[i].kernel.cycles;
-    if (last->step->primitive == TG_PRIM_CONV || last->step->primitive == TG_PRIM_MATMUL) {
-        weights = (double)tg_tensor_bytes(&last->step->operands[TG_CONV_WEIGHTS].info) / BYTES_PER_CYCLE;
-        input = (double)tg_tensor_bytes(&last->step->operands[TG_CONV_INPUT].info) / BYTES_PER_CYCLE;
-    }
-
-    stage->row_lanes = stage->part_lanes = 1;
-    double best = always ? INFINITY : cycles + weights;
-    for (int32_t across = 1; across <= tg_min(threads, parts); across++) {
-        for (int32_t down = across > 1 ? 1 : 2; down <= tg_min(threads / across, grains); down++) {
-            const double row_share = (double)tg_divide_up(grains, down) / (double)grains;
-            const double part_share = (double)tg_divide_up(parts, across) / (double)parts;
-            double time = cycles * row_share * part_share + weights * part_share + input * row_share * (1 - part_share);
-            time += always ? -1e9 * across * down : WAIT_CYCLES + LANE_CYCLES * across * down;
-            if (time < best) {
-                best = time;
-                stage->row_lanes = down;
-                stage->part_lanes = across;
-            }
-        }
-    }
-}
-
 static tg_status make_stages(compiler *state, tg_error *error)
 {
     tg_program *program = state->program;
@@ -104,11 +69,14 @@ static tg_status make_stages(compiler *state, tg_error *error)
         }
     }
 
+    const tg_cpu_stage **writers = TG_NEW(&state->temporary, const tg_cpu_stage *, program->buffer_count);
+    TG_ALLOCATED(writers);
     result->lanes = 1;
     for (uint32_t i = 0; i < result->stage_count; i++) {
         tg_cpu_stage *stage = &result->stages[i];
-        choose_lanes(stage, options->always_split || cycles >= FEWEST_SHARED_CYCLES ? threads : 1,
-                     options->always_split);
+        tg_cpu_choose_lanes(stage, writers, options->always_split || cycles >= FEWEST_SHARED_CYCLES ? threads : 1,
+                            options->always_split);
+        writers[tg_step_output(stage->nodes[stage->node_count - 1].step)->buffer] = stage;
         result->lanes = (int32_t)tg_max(result->lanes, (int64_t)stage->row_lanes * stage->part_lanes);
         if (stage->node_count > 1) {
             int64_t size;

@@ -1,0 +1,11 @@
+/* Sharing a stage among threads. */
+#ifndef TG_CPU_LANES_H
+#define TG_CPU_LANES_H
+
+#include "cpu/schedule.h"
+
+/* Gives a stage the grid of lanes that should finish first, or with `always` the largest. `writers` has, for each
+ * buffer, the stage that last wrote it, or NULL. */
+void tg_cpu_choose_lanes(tg_cpu_stage *stage, const tg_cpu_stage *const *writers, int32_t threads, bool always);
+
+#endif
