@@ -43,14 +43,19 @@ static tg_cpu_window *window_of(const tg_cpu_stage *stage, const tg_cpu_node *no
     return node->operands[operand].place == TG_CPU_WINDOW ? &stage->windows[node->operands[operand].index] : NULL;
 }
 
+/* The last row, up to `row`, at which one of a node's tiles begins. */
+static int64_t tile_start(const tg_cpu_node *node, int64_t row)
+{
+    const int32_t grain = node->kernel.row_grain, phase = node->kernel.row_phase;
+    return grain == 1 ? row : (row + phase) / grain * grain - phase;
+}
+
 /* Some kernels read whole tiles of rows around the ones they are asked for, so bands consist of whole tiles. */
 static tg_span whole_grains(const tg_cpu_node *node, tg_span rows)
 {
-    const int64_t grain = node->kernel.row_grain;
-    if (grain == 1)
-        return rows;
-    return (tg_span){rows.begin / grain * grain,
-                     tg_min(tg_round_up(rows.end, grain), tg_step_output(node->step)->info.shape[1])};
+    return (tg_span){
+        tg_max(tile_start(node, rows.begin), 0),
+        tg_min(tile_start(node, rows.end + node->kernel.row_grain - 1), tg_step_output(node->step)->info.shape[1])};
 }
 
 /* The rows of an input that a node reads. Only the first has a window; any other lines up with the output. */
@@ -112,7 +117,10 @@ static tg_span rows_in_use(const walk *state, const tg_cpu_window *window)
 static void make_room(walk *state, tg_cpu_window *window, int64_t end)
 {
     if (!state->task) {
-        window->capacity = tg_max(window->capacity, end - rows_in_use(state, window).begin);
+        /* A window that holds many rows back gets room to spare, so that no row slides much more than once. */
+        const tg_span used = rows_in_use(state, window);
+        window->capacity =
+            tg_max(window->capacity, tg_min(tg_max(end - used.begin, 2 * (used.end - used.begin)), window->height));
         return;
     }
     const ptrdiff_t index = window - state->stage->windows;
@@ -136,13 +144,12 @@ static tg_status advance(walk *state, uint64_t index, int64_t end) /* NOLINT(mis
     const tg_cpu_node *node = &state->stage->nodes[index];
     tg_span *left = &state->left[index];
     const int64_t first_row = state->image * tg_step_output(node->step)->info.shape[1];
-    const int64_t grain = node->kernel.row_grain;
-    end = tg_min(tg_round_up(end, grain), left->end);
+    end = tg_min(tile_start(node, end + node->kernel.row_grain - 1), left->end);
 
     while (left->begin < end) {
         /* A few rows more are better than a last band of next to nothing. */
         const bool last = end - left->begin <= node->band_rows + node->band_rows / 4;
-        const tg_span band = {left->begin, last ? end : (left->begin + node->band_rows) / grain * grain};
+        const tg_span band = {left->begin, last ? end : tile_start(node, left->begin + node->band_rows)};
         for (int32_t input = 0; input < node->step->input_count; input++) {
             const tg_cpu_window *window = window_of(state->stage, node, input);
             const tg_span read = window ? rows_of_input(node, input, band) : (tg_span){0};

@@ -43,6 +43,20 @@ static tg_status prepare_node(compiler *state, tg_cpu_request request, tg_cpu_no
     return TG_OK;
 }
 
+/* Returns a step's `row_lag`, and notes it for the buffer that the step writes. */
+static int32_t pass_lag_on(const tg_step *step, int32_t *lags)
+{
+    int64_t lag = 0;
+    for (int32_t i = 0; i < step->input_count; i++)
+        if (tg_view_is_present(&step->operands[i]))
+            lag = tg_max(lag, lags[step->operands[i].buffer]);
+    if (step->primitive <= TG_PRIM_DEPTHWISE) {
+        const tg_window_axis *y = &step->conv.window.y;
+        lag = y->stride > 1 ? 0 : tg_clamp(lag + (int64_t)(y->size - 1) * y->dilation - y->before, 0, INT32_MAX);
+    }
+    return lags[tg_step_output(step)->buffer] = (int32_t)lag;
+}
+
 static tg_status make_stages(compiler *state, tg_error *error)
 {
     tg_program *program = state->program;
@@ -52,6 +66,8 @@ static tg_status make_stages(compiler *state, tg_error *error)
     if (options->optimize)
         TG_TRY(tg_cpu_chains_find(program, threads, &state->temporary, &state->chains, error));
 
+    int32_t *lags = TG_NEW(&state->temporary, int32_t, program->buffer_count);
+    TG_ALLOCATED(lags);
     tg_cache weights = {.region = program->region};
     double cycles = 0;
     for (size_t first = 0; first < program->step_count;) {
@@ -63,7 +79,8 @@ static tg_status make_stages(compiler *state, tg_error *error)
                                             .step = &program->steps[first],
                                             .options = options,
                                             .weights = &weights,
-                                            .image_rows = stage->node_count > 1};
+                                            .image_rows = stage->node_count > 1,
+                                            .row_lag = pass_lag_on(&program->steps[first], lags)};
             TG_TRY(prepare_node(state, request, &stage->nodes[i], error));
             cycles += stage->nodes[i].kernel.cycles;
         }
@@ -141,6 +158,7 @@ static tg_status place_memory(compiler *state, tg_error *error)
     int64_t size;
     TG_TRY(tg_arena_plan(blocks, program->buffer_count, TG_ALIGNMENT, &program->region->allocator, &size, error));
     const int64_t start = result->lane_offset + result->lanes * result->lane_size;
+    size = tg_saturating_add(size, TG_ARENA_SLACK);
     TG_ALLOCATED(tg_saturating_add(start, size) < PTRDIFF_MAX);
     result->executable.arena_size = (size_t)(start + size);
     for (size_t i = 0; i < program->step_count; i++)

@@ -121,7 +121,7 @@ static void choose_blocks(tg_conv_plan *plan, const problem *conv, const tg_gemm
                          tg_min(conv->window.x.stride, kernel[2]);
     const int64_t written = kernel[0] * (int64_t)tg_type_size(plan->format.type);
     int64_t pixels = (int64_t)knob("TG_SMALL_BLOCK", SMALL_BLOCK) / (read + written);
-    if (engine->word_grain > 1)
+    if (engine->word_grain > 1 && weights > knob("TG_AMX_SMALL", 0))
         pixels = tg_max((int64_t)knob("TG_AMX_BLOCK", 2 * LARGE_BLOCK) / (read + written), 2 * FEWEST_BLOCK_PIXELS);
     else if (weights > SMALL_BLOCK)
         pixels = tg_max((int64_t)knob("TG_LARGE_BLOCK", LARGE_BLOCK) / (read + written),
@@ -138,16 +138,19 @@ static void choose_blocks(tg_conv_plan *plan, const problem *conv, const tg_gemm
 }
 
 /* Decides how the input is read, and builds the tables of offsets. */
-static tg_status plan_reads(tg_region *region, tg_conv_plan *plan, const problem *conv, const tg_gemm_engine *engine,
-                            tg_error *error)
+static tg_status plan_reads(const tg_program *program, tg_conv_plan *plan, const problem *conv,
+                            const tg_gemm_engine *engine, tg_error *error)
 {
     const tg_window *window = &conv->window;
     const int64_t *shape = conv->input.info.shape, depth = conv->weights.info.shape[3];
     const int64_t value_size = TG_WORD_SIZE / engine->depth;
     const bool adjacent = conv->groups == 1 && window->x.dilation == 1;
     int32_t taps = adjacent && plan->input.pixel == depth * value_size ? window->x.size : 1;
-    plan->staged = engine->convert || taps * depth % ((int64_t)engine->depth * engine->word_grain) ||
-                   (engine->word_grain > 1 && plan->height > 1) || reads_padding(&window->y, shape[1], plan->height) ||
+    /* The last word of a segment may reach past it, and the matrix units want evenly spaced pixels. */
+    const bool matrices = engine->word_grain > 1,
+               slack = matrices && program->buffers[conv->input.buffer].kind == TG_BUFFER_ARENA;
+    plan->staged = engine->convert || (!slack && taps * depth % ((int64_t)engine->depth * engine->word_grain)) ||
+                   (matrices && plan->height > 1) || reads_padding(&window->y, shape[1], plan->height) ||
                    reads_padding(&window->x, shape[2], plan->width);
 
     ptrdiff_t row_step = plan->input.row * window->y.stride, column_step = plan->input.pixel * window->x.stride;
@@ -168,8 +171,8 @@ static tg_status plan_reads(tg_region *region, tg_conv_plan *plan, const problem
     plan->panels = tg_panels_of(engine, &conv->weights, conv->groups, taps,
                                 plan->height * plan->width == 1 && engine->word_grain == 1);
 
-    ptrdiff_t *pixels = TG_NEW(region, ptrdiff_t, (size_t)(plan->block_rows * plan->block_columns));
-    ptrdiff_t *segments = TG_NEW(region, ptrdiff_t, (size_t)plan->panels.segments);
+    ptrdiff_t *pixels = TG_NEW(program->region, ptrdiff_t, (size_t)(plan->block_rows * plan->block_columns));
+    ptrdiff_t *segments = TG_NEW(program->region, ptrdiff_t, (size_t)plan->panels.segments);
     TG_ALLOCATED(pixels && segments);
     plan->pixel_offsets = pixels;
     plan->segment_offsets = segments;
@@ -271,7 +274,7 @@ tg_status tg_plan_conv(const tg_gemm_engine *engine, const tg_cpu_request *reque
     } else {
         choose_blocks(plan, &conv, engine);
     }
-    TG_TRY(plan_reads(request->program->region, plan, &conv, engine, error));
+    TG_TRY(plan_reads(request->program, plan, &conv, engine, error));
     if (!side && tg_program_constant(request->program, &step->operands[TG_CONV_WEIGHTS]))
         tg_consider_folding(&plan->panels, plan->panels.segments, plan->panels.segment_words);
     else if (side && plan->panels.words % 18 == 0)

@@ -6,6 +6,9 @@
 #include "base/error.h"
 #include "prim/backend.h"
 
+/* So many bytes past any tensor in the arena can be read, though they mean nothing. */
+enum { TG_ARENA_SLACK = 64 };
+
 /* One piece of a step. Results never depend on how a step is cut. */
 typedef struct tg_cpu_call {
     char *const *data; /* element 0 of each operand; in a band, only the rows that it needs are really there */
@@ -23,6 +26,7 @@ typedef struct tg_cpu_kernel {
     int64_t rows;        /* the first way to cut the work */
     int64_t parts;       /* the second, usually blocks of channels; 0 means 1 */
     int32_t row_grain;   /* it is fastest on multiples of this many rows; 0 means 1 */
+    int32_t row_phase;   /* in each image, those begin this many rows before row 0 */
     size_t scratch_size; /* for each thread */
     double cycles;       /* a rough cost of the whole step, to decide whether threads pay */
 } tg_cpu_kernel;
@@ -39,6 +43,10 @@ typedef struct tg_cpu_request {
      * and a reduce whose operands have been reshaped to [N, H, W, R] and [N, H, W, 1].
      */
     bool image_rows;
+
+    /* How far the windows of this step and the steps before it reach down, together. Tiles of rows that are raised by
+     * as much end where the next step's tiles need them to, so a chain of them keeps few rows in hand. */
+    int32_t row_lag;
 } tg_cpu_request;
 
 /* Chooses inner loops, builds tables and packs weights. Activations are F32 or integers: see tg_program_widen. */

@@ -21,6 +21,10 @@ tg_panels tg_panels_of(const tg_gemm_engine *engine, const tg_view *weights, int
     panels.segment_words = tg_round_up(tg_divide_up(panels.values, engine->depth), engine->word_grain);
     panels.words = panels.segments * panels.segment_words;
     panels.count = 1 + tg_divide_up(tg_max(panels.vectors - engine->most_vectors, 0), panels.width);
+    if (engine->word_grain > 1 && panels.words > knob("TG_AMX_WIDE", 1e9)) {
+        panels.width = 2;
+        panels.count = tg_divide_up(panels.vectors, 2);
+    } /* DEBUG */
     if (thin && panels.vectors >= TG_THIN_PANEL) {
         panels.width = TG_THIN_PANEL;
         panels.count = tg_divide_up(panels.vectors, TG_THIN_PANEL);

@@ -30,7 +30,7 @@ static double direct_cycles(const tg_gemm_engine *engine, const tg_step *step)
     const int64_t segment_words = tg_round_up(tg_divide_up(taps * kernel[3], engine->depth), engine->word_grain);
     const double words = (double)((conv ? kernel[1] * kernel[2] / taps : 1) * segment_words);
     const double vectors = (double)(groups * tg_divide_up(shape[3] / groups, engine->lanes));
-    const double each = words * engine->cycles + (matrices ? knob("TG_AMX_COST", 4) : 2);
+    const double each = words * engine->cycles + (matrices ? knob("TG_AMX_COST", 6) : 2);
     const double converting = engine->convert ? (double)kernel[3] / engine->lanes : 0;
     return (double)stack * tg_cycles_with_weights((double)pixels * (vectors * each + converting),
                                                   words * vectors * engine->lanes * TG_WORD_SIZE);

@@ -12,6 +12,7 @@
 enum {
     BLOCK_SIZE = 192 << 10, /* the bytes of a block's transformed inputs and sums */
     MOST_BLOCK_TILES = 60,
+    FEWEST_RAISED_ROWS = 128,         /* that can afford the further row of tiles */
     STRIP_TILES = 8,                  /* transformed back at a time */
     LARGEST_WEIGHT = INT16_MAX / 144, /* that stays within int16 when it is transformed for the larger tile */
 };
@@ -19,6 +20,8 @@ enum {
 typedef struct winograd_plan {
     const tg_conv_plan *direct; /* has the panels, the strides and the numbers for each channel */
     int32_t side, positions;
+    int32_t phase;      /* the rows by which the tiles are raised */
+    int64_t input_rows; /* that some output reads; in a band, no others exist */
     int64_t tiles_down, tiles_across, block_tiles;
     int64_t channels;
     ptrdiff_t tile_size; /* of one tile's transformed input, at one position */
@@ -42,7 +45,7 @@ static void advance(const winograd_plan *plan, cursor *at, int64_t tiles)
         return;
     at->x = 0;
     if ((at->y += plan->side) >= plan->direct->height)
-        *at = (cursor){.image = at->image + 1};
+        *at = (cursor){.image = at->image + 1, .y = -plan->phase};
 }
 
 static void transform_tile(const winograd_plan *plan, const char *input, cursor at, tg_positions to)
@@ -53,7 +56,7 @@ static void transform_tile(const winograd_plan *plan, const char *input, cursor 
     const int64_t top = at.y - window->y.before, left = at.x - window->x.before, size = plan->side + 2;
     const ptrdiff_t corner = at.image * direct->input.stack + top * direct->input.row + left * direct->input.pixel;
     const tg_winograd *winograd = direct->panels.engine->winograd;
-    if (top >= 0 && left >= 0 && top + size <= shape[1] && left + size <= shape[2]) {
+    if (top >= 0 && left >= 0 && top + size <= plan->input_rows && left + size <= shape[2]) {
         winograd->input(plan->side, input + corner, plan->patch_offsets, plan->channels, to);
         return;
     }
@@ -61,7 +64,8 @@ static void transform_tile(const winograd_plan *plan, const char *input, cursor 
     const ptrdiff_t from_padding = (ptrdiff_t)((uintptr_t)input - (uintptr_t)plan->padding) + corner;
     for (int64_t y = top, i = 0; y < top + size; y++)
         for (int64_t x = left; x < left + size; x++, i++)
-            offsets[i] = y >= 0 && y < shape[1] && x >= 0 && x < shape[2] ? from_padding + plan->patch_offsets[i] : 0;
+            offsets[i] =
+                y >= 0 && y < plan->input_rows && x >= 0 && x < shape[2] ? from_padding + plan->patch_offsets[i] : 0;
     winograd->input(plan->side, plan->padding, offsets, plan->channels, to);
 }
 
@@ -117,7 +121,7 @@ static void finish_strip(const winograd_plan *plan, const tg_cpu_call *call, int
 
     const int32_t inputs = direct->step->input_count;
     const int64_t offset = panel.channel * (tg_type_is_byte(direct->format.type) ? 1 : 4);
-    const tg_span rows = {tg_max(at.y, call->rows.begin - first_row),
+    const tg_span rows = {tg_max(tg_max(at.y, 0), call->rows.begin - first_row),
                           tg_min(tg_min(at.y + plan->side, direct->height), call->rows.end - first_row)};
     tg_gemm_task task = {.vectors = panel.vectors,
                          .channels = panel.channels,
@@ -146,10 +150,10 @@ static tg_status run(const void *state, const tg_cpu_call *call)
     const winograd_plan *plan = state;
     const int64_t height = plan->direct->height, first = call->rows.begin, last = call->rows.end - 1;
     const int64_t grain = plan->direct->panels.engine->tile_pixels;
-    cursor at = {first / height, first % height / plan->side * plan->side, 0};
-    int64_t left =
-        ((last / height - at.image) * plan->tiles_down + last % height / plan->side - at.y / plan->side + 1) *
-        plan->tiles_across;
+    const int64_t top = (first % height + plan->phase) / plan->side,
+                  bottom = (last % height + plan->phase) / plan->side;
+    cursor at = {first / height, top * plan->side - plan->phase, 0};
+    int64_t left = ((last / height - at.image) * plan->tiles_down + bottom - top + 1) * plan->tiles_across;
     for (int64_t blocks = tg_divide_up(left, plan->block_tiles), tiles; left > 0; blocks--, left -= tiles) {
         tiles = tg_min(tg_round_up(tg_divide_up(left, blocks), grain), left);
         cursor next = at;
@@ -292,14 +296,18 @@ tg_status tg_plan_winograd(const tg_gemm_engine *engine, const tg_cpu_request *r
     TG_TRY(tg_plan_conv(engine, request, side, kernel, error));
 
     const tg_conv_plan *direct = kernel->state;
-    *plan = (winograd_plan){.direct = direct,
-                            .side = side,
-                            .positions = (side + 2) * (side + 2),
-                            .tiles_down = tg_divide_up(direct->height, side),
-                            .tiles_across = tg_divide_up(direct->width, side),
-                            .channels = input->shape[3],
-                            .tile_size = (ptrdiff_t)(input->shape[3] / engine->depth * TG_WORD_SIZE),
-                            .padding = padding};
+    const int32_t phase = direct->height >= FEWEST_RAISED_ROWS ? request->row_lag % side : 0;
+    *plan =
+        (winograd_plan){.direct = direct,
+                        .phase = phase,
+                        .input_rows = tg_min(input->shape[1], direct->height + 2 - request->step->conv.window.y.before),
+                        .side = side,
+                        .positions = (side + 2) * (side + 2),
+                        .tiles_down = tg_divide_up(direct->height + phase, side),
+                        .tiles_across = tg_divide_up(direct->width, side),
+                        .channels = input->shape[3],
+                        .tile_size = (ptrdiff_t)(input->shape[3] / engine->depth * TG_WORD_SIZE),
+                        .padding = padding};
     TG_TRY(transform_weights(request, plan, error));
     plan->cold = plan->positions * plan->weights.stride > knob("TG_WCOLD", 2 * BLOCK_SIZE);
     plan->block_tiles = choose_block(plan, input->shape[0] * plan->tiles_down * plan->tiles_across);
@@ -320,6 +328,7 @@ tg_status tg_plan_winograd(const tg_gemm_engine *engine, const tg_cpu_request *r
                               .rows = input->shape[0] * direct->height,
                               .parts = direct->panels.count,
                               .row_grain = side,
+                              .row_phase = phase,
                               .scratch_size = (size_t)(plan->rows_at + rows_size),
                               .cycles = cycles_of(engine, request->step, side)};
     return TG_OK;

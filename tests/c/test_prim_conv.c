@@ -134,9 +134,10 @@ static void test_three_by_three(void **state)
         product p = {.step = {.primitive = TG_PRIM_CONV, .conv = {{{3, 1, 1, above, 1}, {3, 1, 1, left, 1}}, 1}}};
         const int64_t batch = 1 + (seed % 5 == 0), depth = 32 + 2 * random_between(random, 0, 4),
                       outputs = random_between(random, 24, 50);
-        const int64_t height = seed % 4 ? random_between(random, 6, 9) : 2,
-                      width = seed == 1 ? 70 : random_between(random, 7, 14);
-        choose_operands(t, &p, seed % 2 == 0, (int64_t[]){batch, height - above + 1, width - left + 1, depth},
+        const int64_t height = seed == 2 || seed == 3 ? 129 : seed % 4 ? random_between(random, 6, 9) : 2;
+        const int64_t width = seed == 1 ? 70 : height > 9 ? 4 : random_between(random, 7, 14);
+        choose_operands(t, &p, seed % 2 == 0,
+                        (int64_t[]){batch, height - above + 1 + (seed % 3 == 0 ? 3 : 0), width - left + 1, depth},
                         (int64_t[]){outputs, 3, 3, depth}, (int64_t[]){batch, height, width, outputs});
         if (seed % 4 == 2) {
             const float strays[] = {NAN, INFINITY, -INFINITY};
@@ -144,7 +145,7 @@ static void test_three_by_three(void **state)
                 trial_set(t, &p.input, random_between(random, 0, tg_tensor_elements(&p.input.info) - 1), strays[i]);
         }
         t->optimize = true;
-        if (seed % 2 == 0 && t->buffers[p.weights.buffer].kind == TG_BUFFER_CONSTANT &&
+        if (seed % 4 == 2 && t->buffers[p.weights.buffer].kind == TG_BUFFER_CONSTANT &&
             (!p.bias.info.type || t->buffers[p.bias.buffer].kind == TG_BUFFER_CONSTANT))
             t->kernel = "winograd_f32";
         finish_conv(t, &p);

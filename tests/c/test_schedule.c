@@ -87,6 +87,24 @@ static void test_chains(void **state)
     }
 }
 
+/* Tall images make raised tiles of Winograd's method, and the sum at the end holds many rows back. */
+static void test_chain_of_tiles(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 3; seed++) {
+        trial *t = trial_begin(seed);
+        const tg_view input = add_input(t, TG_U8, (int64_t[]){1 + (seed == 1), 128 + (int64_t)seed, 4, 2});
+        const tg_window_axis axis = {3, 1, 1, (int32_t)seed, 2 - (int32_t)seed};
+        const tg_view first = add_conv(t, &input, TG_PRIM_CONV, 16, axis, TG_BUFFER_ARENA);
+        tg_view x = first;
+        for (int layer = 0; layer < 5; layer++)
+            x = add_conv(t, &x, TG_PRIM_CONV, 16, axis, TG_BUFFER_ARENA);
+        add_sum(t, &first, &x, TG_BUFFER_OUTPUT);
+        t->optimize = t->cpu_only = true;
+        trial_finish(t);
+    }
+}
+
 static void test_hard_swish(void **state)
 {
     (void)state;
@@ -112,6 +130,7 @@ static void test_hard_swish(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_chains), cmocka_unit_test(test_hard_swish)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_chains), cmocka_unit_test(test_chain_of_tiles),
+                                       cmocka_unit_test(test_hard_swish)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

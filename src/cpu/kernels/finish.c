@@ -102,6 +102,8 @@ void TG_PER_UNIT(tg_finish_integer_sums)(const tg_gemm_task *task, const void *s
         finish_tiles(task, sums, first, count, 1);
     else if (vectors == 2)
         finish_tiles(task, sums, first, count, 2);
+    else if (vectors == 4)
+        finish_tiles(task, sums, first, count, 4);
     else
         finish_any_bytes(task, sums, first, count);
 }

@@ -3,7 +3,7 @@
  * between one row and the next, whose sums are dropped. */
 #include "cpu/kernels/gemm.h"
 
-enum { STRIP_PIXELS = 16, TILE_WORDS = 16, PANEL_VECTORS = 2, LINE = 64 };
+enum { STRIP_PIXELS = 16, TILE_WORDS = 16, PANEL_VECTORS = 4, LINE = 64 };
 
 /* The registers. They must be literals. */
 #define SUMS_00 0
@@ -64,11 +64,9 @@ TG_INLINE void finish_strip(const tg_gemm_task *task, const grid *cells, strip t
     sums += taken.slot * task->vectors;
     for (int64_t run; taken.count > 0; taken.first += run, taken.count -= run, taken.column = 0) {
         run = tg_min(taken.count, cells->width - taken.column);
-        for (int64_t i = 0; i < run && task->terms; i++) {
-            sums[i * task->vectors] += (uint32_t)task->terms[taken.first + i];
-            if (task->vectors > 1)
-                sums[i * task->vectors + 1] += (uint32_t)task->terms[taken.first + i];
-        }
+        for (int32_t vector = 0; vector < task->vectors && task->terms; vector++)
+            for (int64_t i = 0; i < run; i++)
+                sums[i * task->vectors + vector] += (uint32_t)task->terms[taken.first + i];
         (halves ? TG_PER_UNIT(tg_finish_float_sums) : TG_PER_UNIT(tg_finish_integer_sums))(task, sums, taken.first,
                                                                                            run);
         sums += (run + cells->gap) * task->vectors;
@@ -83,13 +81,15 @@ TG_INLINE void finish_strip(const tg_gemm_task *task, const grid *cells, strip t
             _tile_dpbusd(sums, words, weights);   \
     } while (0)
 
-/* Leaves in the registers the sums of one or two strips. Meanwhile it fetches some lines of the next panel. */
-TG_INLINE void multiply_strips(const tg_gemm_task *task, ptrdiff_t step, const strip strips[2], const char **ahead,
-                               int64_t lines, bool halves)
+/* Leaves in the registers the sums of one or two strips, for up to two vectors from `vector` on. Meanwhile it fetches
+ * some lines of the next panel. */
+TG_INLINE void multiply_strips(const tg_gemm_task *task, ptrdiff_t step, const strip strips[2], int32_t vector,
+                               const char **ahead, int64_t lines, bool halves)
 {
-    const bool tall = strips[1].count > 0, wide = task->vectors > 1;
+    const bool tall = strips[1].count > 0, wide = task->vectors > vector + 1;
     const ptrdiff_t row_size = task->vectors * TG_VECTOR_BYTES;
-    const char *panel = task->panel, *starts = task->starts;
+    const char *panel = task->panel + vector * TG_VECTOR_BYTES,
+               *starts = (const char *)task->starts + vector * TG_VECTOR_BYTES;
     _tile_loadd(SUMS_00, starts, 0);
     _tile_loadd(SUMS_10, starts, 0);
     if (wide) {
@@ -119,15 +119,17 @@ TG_INLINE void multiply_strips(const tg_gemm_task *task, ptrdiff_t step, const s
     }
 }
 
-TG_INLINE void store_strips(const tg_gemm_task *task, vu sums[2][STRIP_PIXELS * PANEL_VECTORS])
+typedef vu strip_sums[STRIP_PIXELS * PANEL_VECTORS];
+
+TG_INLINE void store_strips(const tg_gemm_task *task, int32_t vector, strip_sums sums[2])
 {
     const ptrdiff_t row_size = task->vectors * TG_VECTOR_BYTES;
-    _tile_stored(SUMS_00, sums[0], row_size);
-    if (task->vectors > 1)
-        _tile_stored(SUMS_01, sums[0] + 1, row_size);
-    _tile_stored(SUMS_10, sums[1], row_size);
-    if (task->vectors > 1)
-        _tile_stored(SUMS_11, sums[1] + 1, row_size);
+    _tile_stored(SUMS_00, sums[0] + vector, row_size);
+    if (task->vectors > vector + 1)
+        _tile_stored(SUMS_01, sums[0] + vector + 1, row_size);
+    _tile_stored(SUMS_10, sums[1] + vector, row_size);
+    if (task->vectors > vector + 1)
+        _tile_stored(SUMS_11, sums[1] + vector + 1, row_size);
 }
 
 /* False, with nothing done, if the pixels do not span one register. */
@@ -143,28 +145,31 @@ TG_INLINE bool multiply_grid(const tg_gemm_task *task, bool halves)
         return false;
     cells.gap = pitch / cells.step - width;
 
-    const int64_t step_lines = TILE_WORDS * task->vectors;
+    const int64_t step_lines = TILE_WORDS * tg_min(task->vectors, 2);
     const int64_t lines =
         task->cold ? tg_divide_up(step_lines * 2 * STRIP_PIXELS, tg_round_up(task->pixels, 2 * STRIP_PIXELS)) : 0;
     const char *ahead =
         task->panel + task->segments * task->segment_size / TG_WORD_SIZE * task->vectors * TG_VECTOR_BYTES;
 
     /* The vector units finish one pair of strips while the tile unit multiplies the next. */
-    vu sums[2][STRIP_PIXELS * PANEL_VECTORS];
+    strip_sums sums[2][2];
     strip stored[2] = {{0}};
-    do {
+    int turn = 0;
+    for (; cells.next < task->pixels; turn ^= 1) {
         strip strips[2] = {{0}};
         for (int i = 0; i < 2 && cells.next < task->pixels; i++)
             strips[i] = take_strip(task, &cells);
-        if (strips[0].count)
-            multiply_strips(task, cells.step, strips, &ahead, lines, halves);
         for (int i = 0; i < 2; i++) {
-            finish_strip(task, &cells, stored[i], sums[i], halves);
+            if (2 * i < task->vectors)
+                multiply_strips(task, cells.step, strips, 2 * i, &ahead, lines, halves);
+            finish_strip(task, &cells, stored[i], sums[turn ^ 1][i], halves);
             stored[i] = strips[i];
+            if (2 * i < task->vectors)
+                store_strips(task, 2 * i, sums[turn]);
         }
-        if (strips[0].count)
-            store_strips(task, sums);
-    } while (stored[0].count);
+    }
+    for (int i = 0; i < 2; i++)
+        finish_strip(task, &cells, stored[i], sums[turn ^ 1][i], halves);
     return true;
 }
 
@@ -190,12 +195,14 @@ static void multiply_halves(const tg_gemm_task *task)
 {
     if (multiply_grid(task, true))
         return;
-    vu sums[2][STRIP_PIXELS * PANEL_VECTORS];
+    strip_sums sums[2];
     for (int64_t pixel = 0; pixel < task->pixels; pixel++) {
         const strip strips[2] = {{.from = task->input + task->pixel_offsets[pixel], .count = 1}};
         const char *ahead = NULL;
-        multiply_strips(task, 0, strips, &ahead, 0, true);
-        store_strips(task, sums);
+        for (int32_t vector = 0; vector < task->vectors; vector += 2) {
+            multiply_strips(task, 0, strips, vector, &ahead, 0, true);
+            store_strips(task, vector, sums);
+        }
         TG_PER_UNIT(tg_finish_float_sums)(task, sums[0], pixel, 1);
     }
 }
