@@ -43,26 +43,51 @@ static bool sweeps_down(const tg_program *program, const tg_step *step)
     return true;
 }
 
-/* Rewrites a map or a copy over the rows and columns of `image`, if its strides allow. */
-static bool reshape_as_image(tg_step *step, const tg_view *image)
+/* Puts all of a step's operands in one order, and then in a new shape, if their strides allow. */
+static bool reshape_operands(tg_step *step, const int32_t *order, int32_t rank, const int64_t *shape)
 {
-    const int64_t *like = image->info.shape;
-    const int64_t pixels = like[0] * like[1] * like[2], elements = tg_tensor_elements(&tg_step_output(step)->info);
-    if (elements % pixels)
-        return false;
-    const int64_t shape[4] = {like[0], like[1], like[2], elements / pixels};
-    int32_t order[TG_MAX_RANK];
-    tg_view_memory_order(tg_step_output(step), order);
-
     tg_view views[TG_MAP_MAX_INPUTS + 1];
     for (int32_t i = 0; i <= step->input_count; i++) {
         const tg_view sorted = tg_view_permute(&step->operands[i], order);
-        if (sorted.info.quant.scales || !tg_view_reshape(&sorted, 4, shape, &views[i]))
+        if (sorted.info.quant.scales || !tg_view_reshape(&sorted, rank, shape, &views[i]))
             return false;
     }
     for (int32_t i = 0; i <= step->input_count; i++)
         step->operands[i] = views[i];
     return true;
+}
+
+/* Rewrites a map or a copy over the rows and columns of `image`. */
+static bool reshape_as_image(tg_step *step, const tg_view *image)
+{
+    const int64_t *like = image->info.shape;
+    const int64_t pixels = like[0] * like[1] * like[2], elements = tg_tensor_elements(&tg_step_output(step)->info);
+    int32_t order[TG_MAX_RANK];
+    tg_view_memory_order(tg_step_output(step), order);
+    return elements % pixels == 0 &&
+           reshape_operands(step, order, 4, (int64_t[]){like[0], like[1], like[2], elements / pixels});
+}
+
+/* Rewrites a copy that rearranges `image`, such as depth-to-space, over its rows and as many further axes as it takes.
+ */
+static bool reshape_by_rows(tg_step *step, const tg_view *image)
+{
+    const tg_tensor_info *info = &step->operands->info;
+    int32_t order[TG_MAX_RANK], rank = 2;
+    int64_t shape[TG_MAX_RANK] = {image->info.shape[0], image->info.shape[1]}, rows = shape[0] * shape[1];
+    tg_view_memory_order(step->operands, order);
+    for (int32_t axis = 0; axis < info->rank; axis++) {
+        const int64_t size = info->shape[order[axis]];
+        if (rows % size == 0) {
+            rows /= size;
+            continue;
+        }
+        if (size % rows || rank == TG_MAX_RANK)
+            return false;
+        shape[rank++] = size / rows;
+        rows = 1;
+    }
+    return rows == 1 && rank > 4 && reshape_operands(step, order, rank, shape);
 }
 
 /* Rewrites a reduction of each pixel's channels as one of `image` to [N, H, W, 1]. */
@@ -107,6 +132,9 @@ tg_status tg_cpu_chains_find(tg_program *program, int32_t threads, tg_region *re
         }
         if (by_rows[i] && !images[tg_step_output(step)->buffer])
             images[tg_step_output(step)->buffer] = tg_step_output(step);
+        const tg_view *source = images[step->operands->buffer];
+        if (!by_rows[i] && step->primitive == TG_PRIM_COPY && source && source->info.shape[1] > 1)
+            by_rows[i] = reshape_by_rows(step, source);
     }
 
     const long cache_size = sysconf(_SC_LEVEL2_CACHE_SIZE);
