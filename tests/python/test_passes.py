@@ -448,3 +448,15 @@ def test_transposes_cancel_around_an_activation(dtype):
     y = net.add("TRANSPOSE", [net.conv(net.x, 9, 3, 3, 5), [0, 3, 1, 2]])
     y = net.add("TRANSPOSE", [net.add("RELU", [y]), [0, 2, 3, 1]])
     assert net.kernels(net.conv(y, 4, 3, 3, 9)) == ["conv", "conv"]
+
+
+@both_types
+@pytest.mark.parametrize("classes", [2, 21, 70])
+def test_a_class_map_is_made_in_bands(dtype, classes):
+    side = int((4e6 / classes / np.dtype(dtype).itemsize) ** 0.5)
+    net = Net(dtype, 2, 9, 7, classes)
+    scores = net.add("RESIZE_BILINEAR", [net.x, [side, side + 1]])
+    content = net.finish(net.add("ARG_MAX", [scores, np.int32(3)], net.tensor(np.int64, ()), outputType=4))
+    (found,), (expected,) = load(content).run(net.fed), load(content, optimize=False).run(net.fed)
+    assert len(np.unique(expected)) > 1
+    np.testing.assert_array_equal(found, expected)

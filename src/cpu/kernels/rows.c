@@ -241,10 +241,19 @@ void TG_PER_UNIT(tg_look_up)(const uint8_t *table, void *to, const void *from, i
         vb_store_rest(to, vb_look_up(table, vb_load_rest(from, count)), count);
         return;
     }
-    /* No store can change a copy of the table, so that may stay in registers if there are enough. */
-    uint8_t own[256];
-    if (TG_REGISTERS > 16)
-        table = memcpy(own, table, sizeof own);
+#ifdef TG_CHAINED_TABLES
+    const int64_t second = tg_min(count - TG_VECTOR_BYTES, TG_VECTOR_BYTES);
+    TG_FOR_STEPS(i, count, TG_VECTOR_BYTES + second)
+    {
+        vb pair[2] = {vb_load((const char *)from + i), vb_load((const char *)from + i + second)};
+        vb_look_up_each(table, pair, 2);
+        vb_store((char *)to + i, pair[0]);
+        vb_store((char *)to + i + second, pair[1]);
+    }
+#else
+    uint8_t own[256]; /* which no store can change, so that it may stay in registers */
+    memcpy(own, table, sizeof own);
     TG_FOR_STEPS(i, count, TG_VECTOR_BYTES)
-    vb_store((char *)to + i, vb_look_up(table, vb_load((const char *)from + i)));
+    vb_store((char *)to + i, vb_look_up(own, vb_load((const char *)from + i)));
+#endif
 }

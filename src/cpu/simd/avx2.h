@@ -125,18 +125,32 @@ TG_INLINE void vb_store_sixteens(char *to, int64_t stride, vb value)
  * differences, and all but its own entry cancel. */
 #define TG_CHAINED_TABLES 1
 
+/* Replaces one vector of indices, or two, which share the loads. */
+TG_INLINE void vb_look_up_each(const uint8_t *table, vb indices[], int count)
+{
+    vb halves[2][2] = {{{0}, {0}}, {{0}, {0}}}, at[2] = {indices[0] & 0x7f, indices[count - 1] & 0x7f};
+    __asm__("" : "+r"(table), "+x"(at[0])); /* or GCC loads the rows before the caller's loop, and widens them in it */
+    TG_UNROLL
+    for (int row = 0; row < 128; row += 16) {
+        const vb low = (vb)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + row)));
+        const vb high = (vb)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + 128 + row)));
+        TG_UNROLL
+        for (int i = 0; i < count; i++) {
+            halves[i][0] ^= vb_pick(low, at[i]);
+            halves[i][1] ^= vb_pick(high, at[i]);
+            at[i] -= 16;
+            __asm__("" : "+x"(halves[i][0]), "+x"(halves[i][1]), "+x"(at[i])); /* or it picks first, and spills */
+        }
+    }
+    TG_UNROLL
+    for (int i = 0; i < count; i++)
+        indices[i] = (vb)_mm256_blendv_epi8((__m256i)halves[i][0], (__m256i)halves[i][1], (__m256i)indices[i]);
+}
+
 TG_INLINE vb vb_look_up(const uint8_t *table, vb index)
 {
-    vb halves[2] = {{0}, {0}}, at = index & 0x7f;
-    __asm__("" : "+r"(table), "+x"(at)); /* or GCC loads the rows before the caller's loop, and widens them inside it */
-    TG_UNROLL
-    for (int i = 0; i < 128; i += 16) {
-        halves[0] ^= vb_pick((vb)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + i))), at);
-        halves[1] ^= vb_pick((vb)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + 128 + i))), at);
-        at = (vb)_mm256_subs_epi8((__m256i)at, _mm256_set1_epi8(16));
-        __asm__("" : "+x"(halves[0]), "+x"(halves[1])); /* or GCC makes all the picks first, and spills them */
-    }
-    return (vb)_mm256_blendv_epi8((__m256i)halves[0], (__m256i)halves[1], (__m256i)index);
+    vb_look_up_each(table, &index, 1);
+    return index;
 }
 
 TG_INLINE vi vi_add_bytes(vi sums, vb bytes)
