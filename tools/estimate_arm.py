@@ -92,16 +92,20 @@ def merit(instructions: list[str]) -> tuple[int, int]:
 def inner_loop(code: dict[int, str]) -> list[str]:
     """The way round a loop that holds no other, with the most products and then the fewest instructions."""
     order, back_edges = search_depth_first(code)
-    loops = []
+    loops = {}
     for tail, head in back_edges:
-        ways = {tail: [code[tail]]}
+        ways = loops[tail, head] = {tail: [code[tail]]}
         for address in order[order.index(tail) + 1 : order.index(head) + 1]:
             onward = [ways[target] for target in successors(code, address) if target in ways]
             if onward:
                 ways[address] = [code[address], *max(onward, key=merit)]
-        if not any(end in ways and start in ways and start != head for end, start in back_edges):
-            loops.append(ways[head])
-    return max(loops, key=merit)
+
+    def holds_another(tail: int, head: int) -> bool:
+        return any(
+            start != head and start in loops[tail, head] and tail not in loops[end, start] for end, start in loops
+        )
+
+    return max((ways[head] for (tail, head), ways in loops.items() if not holds_another(tail, head)), key=merit)
 
 
 def simulate(instructions: list[str], cpu: str, llvm: str) -> tuple[float, float]:

@@ -109,7 +109,8 @@ static void pack(const tg_depthwise *plan, const tg_strip_source *source, char *
     const vb zero_points = vb_load(source->zero_points), padding = vb_load(plan->padding);
     const vb zero_taps[] = {zero_points, zero_points, zero_points, zero_points};
     const vb padding_taps[] = {padding, padding, padding, padding};
-    const bool middle_twice = plan->square && plan->window_width == 3;
+    const int last_place =
+        plan->square && plan->window_width == 3 && DEPTH == 4 ? 1 : DEPTH - 1; /* or the middle again */
     vi excess[WIDTH] = {{0}}; /* what the loops would sum for an input of real zeros */
     int32_t layers = 1;
     for (int64_t term = 0; term < plan->terms; term++) {
@@ -119,8 +120,8 @@ static void pack(const tg_depthwise *plan, const tg_strip_source *source, char *
         for (int32_t layer = 0; layer < plan->layers; layer++) {
             TG_UNROLL
             for (int place = 0; place < DEPTH; place++) {
-                taps[place] =
-                    DEPTH == 2 ? left[place] : take_layer(&left[middle_twice && place == 3 ? 1 : place], zero_points);
+                vb *weights = &left[place < DEPTH - 1 ? place : last_place];
+                taps[place] = DEPTH == 2 ? *weights : take_layer(weights, zero_points);
                 if (layer >= layers && vi_any((vi)taps[place] != 0))
                     layers = layer + 1;
             }
