@@ -44,7 +44,8 @@ void tg_consider_folding(tg_panels *panels, int64_t segments, int64_t words)
     /* In vector operations for each pixel. A tile that is one vector wide waits for its loads. */
     const double narrow = knob("TG_NARROW", engine->lanes > 8 ? 1.15 : 1.35);
     const double plain = (double)(segments * words) * (last.vectors > 1 ? last.vectors : narrow);
-    const double folded = (double)(segments * (words / 2)) * (halves > 1 ? (double)halves : narrow) +
+    const int64_t pairs = segments * (words / 2);
+    const double folded = (double)pairs * (halves > 1 ? (double)halves : narrow) +
                           (double)(last.vectors * (segments * (words % 2) + knob("TG_UNFOLD", 4)));
     panels->halves = folded < plain ? (int32_t)halves : 0;
 }

@@ -19,7 +19,9 @@ tg_status tg_cpu_call_node(const tg_cpu_task *task, const tg_cpu_node *node, tg_
         switch (address->place) {
         case TG_CPU_CONSTANT: data[i] = (char *)address->constant; break;
         case TG_CPU_ARENA: data[i] = (char *)task->run->arena + address->offset; break;
-        case TG_CPU_SLOT: data[i] = (char *)((uintptr_t)task->run->slots[address->index] + address->offset); break;
+        case TG_CPU_SLOT:
+            data[i] = (char *)((uintptr_t)task->run->slots[address->index] + (uintptr_t)address->offset);
+            break;
         case TG_CPU_WINDOW: data[i] = (char *)(windows[address->index] + (uintptr_t)address->offset); break;
         }
     }

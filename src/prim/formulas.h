@@ -284,7 +284,7 @@ TG_FORMULA lane_float lane_power(lane_float x, lane_float y)
         lane_select(((a > 1.0F) & (y > 0.0F)) | ((a < 1.0F) & (y < 0.0F)), lane_splat(INFINITY), lane_splat(0.0F));
     lane_float result = lane_select((a == 0.0F) | (a == INFINITY), limit, lane_positive_power(a, y));
     result = lane_select(lane_is_nan(x) | lane_is_nan(y), lane_splat(NAN), result);
-    result = lane_select((x == 1.0F) | (y == 0.0F) | ((a == 1.0F) & (y == y)), lane_splat(1.0F), result);
+    result = lane_select((x == 1.0F) | (y == 0.0F) | ((a == 1.0F) & (lane_is_nan(y) == 0)), lane_splat(1.0F), result);
     const lane_int whole = lane_round(y) == y, odd = whole & (lane_round(halved) != halved);
     result = lane_select(odd, lane_with_sign_of(result, x), result);
     return lane_select((x < 0.0F) & (a < INFINITY) & (lane_round(y) != y), lane_splat(NAN), result);
