@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/float_mode.h"
+
 /* The declarations of a call's outputs are set aside on the stack, this many to a frame. */
 enum { OUTPUTS_PER_FRAME = 8, MAX_OUTPUTS = 1024 };
 
@@ -169,7 +171,9 @@ static tg_status validate(tg_op op, const tg_tensor_info *inputs, size_t input_c
 tg_status tg_op_validate(tg_op op, const tg_tensor_info *inputs, size_t input_count, tg_tensor_info *outputs,
                          size_t output_count, tg_error *error)
 {
+    const tg_float_mode before = tg_float_mode_enter(TG_PLANNING_MODE); /* some shapes follow from real numbers */
     const tg_status status = validate(op, inputs, input_count, outputs, output_count, error);
+    tg_float_mode_set(before);
     const tg_op_def *def = tg_op_find(op.kind);
     if (status != TG_OK && def)
         tg_error_prefix(error, "%s", def->info.name);

@@ -75,11 +75,11 @@ tg_status tg_session_list(tg_session *session, const tg_tensor *inputs, tg_stage
     request.stop = NULL;
     tg_graph *graph;
     const tg_float_mode before = tg_float_mode_enter(TG_PLANNING_MODE);
-    pthread_mutex_lock(&model->planning);
+    tg_begin_planning(model);
     tg_status status = tg_plan_specialize(model, &request, region, region, &graph, error);
     if (status == TG_OK)
         status = rewrite(graph, stage == TG_STAGE_OPTIMIZED && !model->options.unoptimized, error);
-    pthread_mutex_unlock(&model->planning);
+    tg_lock_give(&model->planning);
     tg_float_mode_set(before);
     TG_TRY(status);
     return list_graph(graph, source->input_count, source->output_count, region, listing, error);

@@ -29,10 +29,9 @@ void tg_model_destroy(tg_model *model)
     for (size_t i = 0; model->only_plans && i < model->module.entry_count; i++)
         tg_plan_cache_unpin(&model->plans, model->only_plans[i]);
     tg_plan_cache_clear(&model->plans);
+    tg_begin_planning(model); /* for a child of fork to let go of what is half changed */
     if (context->backend->release_weights)
         context->backend->release_weights(context->backend, &model->weights);
-    pthread_mutex_destroy(&model->plans.lock);
-    pthread_mutex_destroy(&model->planning);
     tg_key_release(&model->recipe);
     tg_region_clear(&model->region);
     tg_release(&context->allocator, model);
@@ -185,11 +184,10 @@ static tg_status make_model(tg_context *context, const tg_model_options *options
                         .region = {.allocator = context->allocator, .eager = true},
                         .options = options ? *options : (tg_model_options){0},
                         .module = {.region = &model->region, .options = &model->options},
-                        .planning = PTHREAD_MUTEX_INITIALIZER,
                         .memo = {.cache = {.region = &model->region}},
                         .weights = {.region = &model->region},
                         .recipe = {.allocator = &context->allocator},
-                        .plans = {.lock = PTHREAD_MUTEX_INITIALIZER, .backend = context->backend}};
+                        .plans = {.backend = context->backend}};
     model->plans.capacity = model->options.plan_cache_size ? model->options.plan_cache_size : DEFAULT_PLAN_CACHE_SIZE;
 
     const tg_float_mode before = tg_float_mode_enter(TG_PLANNING_MODE);

@@ -24,7 +24,7 @@ struct tg_model {
     size_t plan_limit;    /* on the memory of one plan, and again on all that plans share */
 
     /* One thread plans at a time, while others go on running the plans that there are. */
-    pthread_mutex_t planning;
+    tg_lock planning;
     tg_region region; /* holds all of the above, and the two caches */
     tg_memo memo;
     tg_cache weights;

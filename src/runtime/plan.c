@@ -34,6 +34,17 @@ tg_status tg_check_strides(const tg_tensor_info *info, const int64_t *strides, b
     return TG_OK;
 }
 
+/* After a fork in the middle of planning, the caches start afresh. Plans keep what they have found in them. */
+void tg_begin_planning(tg_model *model)
+{
+    if (tg_lock_take(&model->planning))
+        return;
+    model->region.left = 0;
+    model->memo.cache = (tg_cache){.region = &model->region};
+    model->weights = (tg_cache){.region = &model->region, .room = model->weights.room};
+    model->recipe = (tg_key){.allocator = model->recipe.allocator};
+}
+
 tg_status tg_plan_specialize(tg_model *model, const tg_plan_request *request, tg_region *region, tg_region *scratch,
                              tg_graph **graph, tg_error *error)
 {
@@ -139,6 +150,7 @@ static tg_status place_in_line(tg_plan *plan, const tg_plan_request *request, tg
 static tg_status make_plan(tg_model *model, const tg_plan_request *request, tg_plan **result, tg_error *error)
 {
     const tg_context *context = model->context;
+    TG_SUPPORT(!model->sealed, "the model has dropped its raw weights, and can make no further plan");
     const double start = tg_now();
     tg_region region = {.allocator = context->allocator, .limit = model->plan_limit}, scratch = region;
     scratch.eager = true;
@@ -177,10 +189,10 @@ tg_status tg_plan_acquire(tg_model *model, const tg_plan_request *request, tg_pl
         return TG_OK;
 
     const tg_float_mode before = tg_float_mode_enter(TG_PLANNING_MODE);
-    pthread_mutex_lock(&model->planning);
+    tg_begin_planning(model);
     *plan = tg_plan_cache_find(&model->plans, request->key); /* another thread may have made it meanwhile */
     const tg_status status = *plan ? TG_OK : make_plan(model, request, plan, error);
-    pthread_mutex_unlock(&model->planning);
+    tg_lock_give(&model->planning);
     tg_float_mode_set(before);
     return status;
 }

@@ -2,9 +2,9 @@
 #ifndef TG_RUNTIME_PLAN_H
 #define TG_RUNTIME_PLAN_H
 
-#include <pthread.h>
 #include <string.h>
 
+#include "base/lock.h"
 #include "graph/segment.h"
 #include "graph/specialize.h"
 
@@ -23,6 +23,7 @@ typedef struct tg_plan {
 
     /* These belong to the cache, and are under its lock. */
     size_t pins;
+    int32_t era;
     struct tg_plan *next_in_bucket, *older, *newer;
 } tg_plan;
 
@@ -44,6 +45,9 @@ typedef struct tg_plan_request {
 /* Finds a plan or makes it, and pins it. */
 tg_status tg_plan_acquire(tg_model *model, const tg_plan_request *request, tg_plan **plan, tg_error *error);
 
+/* Takes the model's planning lock. */
+void tg_begin_planning(tg_model *model);
+
 /* The first stage of planning, for a caller that holds the model's planning lock. */
 tg_status tg_plan_specialize(tg_model *model, const tg_plan_request *request, tg_region *region, tg_region *scratch,
                              tg_graph **graph, tg_error *error);
@@ -53,7 +57,8 @@ tg_status tg_check_strides(const tg_tensor_info *info, const int64_t *strides, b
 
 /* A model's plans. When they grow too large, it drops those that have been without a pin for longest. */
 typedef struct tg_plan_cache {
-    pthread_mutex_t lock; /* never held for long */
+    tg_lock lock; /* never held for long */
+    int32_t era;  /* how often it has been abandoned */
     const tg_backend *backend;
     size_t count, size, capacity;
     tg_plan *oldest, *newest; /* of those without a pin */

@@ -8,6 +8,17 @@ static tg_plan **bucket_of(tg_plan_cache *cache, const void *key, size_t size)
     return &cache->buckets[tg_hash(key, size) % TG_COUNT(cache->buckets)];
 }
 
+/* After a fork in the middle of a change, the lists cannot be trusted. Their plans are left where they are for good. */
+static void lock(tg_plan_cache *cache)
+{
+    if (tg_lock_take(&cache->lock))
+        return;
+    cache->era++;
+    cache->count = cache->size = 0;
+    cache->oldest = cache->newest = NULL;
+    memset(cache->buckets, 0, sizeof cache->buckets);
+}
+
 static void unlist(tg_plan_cache *cache, const tg_plan *plan)
 {
     *(plan->older ? &plan->older->newer : &cache->oldest) = plan->newer;
@@ -16,7 +27,7 @@ static void unlist(tg_plan_cache *cache, const tg_plan *plan)
 
 static void unpin(tg_plan_cache *cache, tg_plan *plan)
 {
-    if (--plan->pins > 0)
+    if (--plan->pins > 0 || plan->era != cache->era)
         return;
     plan->older = cache->newest;
     plan->newer = NULL;
@@ -43,21 +54,22 @@ static void drop_oldest(tg_plan_cache *cache)
 tg_plan *tg_plan_cache_find(tg_plan_cache *cache, const tg_key *key)
 {
     tg_plan **bucket = bucket_of(cache, key->bytes, key->size);
-    pthread_mutex_lock(&cache->lock);
+    lock(cache);
     tg_plan *plan = *bucket;
     while (plan && !tg_plan_has_key(plan, key))
         plan = plan->next_in_bucket;
     if (plan && plan->pins++ == 0)
         unlist(cache, plan);
-    pthread_mutex_unlock(&cache->lock);
+    tg_lock_give(&cache->lock);
     return plan;
 }
 
 void tg_plan_cache_add(tg_plan_cache *cache, tg_plan *plan)
 {
     tg_plan **bucket = bucket_of(cache, plan->key, plan->key_size);
-    pthread_mutex_lock(&cache->lock);
+    lock(cache);
     plan->pins = 1;
+    plan->era = cache->era;
     if (plan->owner)
         plan->owner->pins++; /* it is running, so it has one already */
     plan->next_in_bucket = *bucket;
@@ -66,20 +78,22 @@ void tg_plan_cache_add(tg_plan_cache *cache, tg_plan *plan)
     cache->size += plan->region.size;
     while (cache->size > cache->capacity && cache->count > ALWAYS_KEPT && cache->oldest)
         drop_oldest(cache);
-    pthread_mutex_unlock(&cache->lock);
+    tg_lock_give(&cache->lock);
 }
 
 void tg_plan_cache_unpin(tg_plan_cache *cache, tg_plan *plan)
 {
     if (!plan)
         return;
-    pthread_mutex_lock(&cache->lock);
+    lock(cache);
     unpin(cache, plan);
-    pthread_mutex_unlock(&cache->lock);
+    tg_lock_give(&cache->lock);
 }
 
 void tg_plan_cache_clear(tg_plan_cache *cache)
 {
+    lock(cache);
     while (cache->oldest)
         drop_oldest(cache);
+    tg_lock_give(&cache->lock);
 }

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/contention.h"
 #include "base/workers.h"
+#include "runtime/model.h"
 #include "support/samples.h"
 
 #ifdef __has_feature
@@ -231,6 +232,29 @@ static void a_child_of_fork_runs_and_destroys_what_it_inherits(void **state)
     rig_close(&self);
 }
 
+/* The child finds the locks as if another thread had been planning when it was forked. */
+static void a_child_of_fork_gets_past_locks_that_were_held(void **state)
+{
+    (void)state;
+    rig self;
+    rig_open(&self, convolving_graph(), NULL);
+    const uint64_t expected = convolve(self.session, 3), other = convolve_alone(4);
+    assert_true(tg_lock_take(&self.model->planning) && tg_lock_take(&self.model->plans.lock));
+    const pid_t child = fork();
+    if (child == 0) {
+        const bool right = convolve(self.session, 4) == other && convolve(self.session, 3) == expected;
+        tg_session_destroy(self.session);
+        tg_model_destroy(self.model);
+        _exit(right ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    tg_lock_give(&self.model->planning);
+    tg_lock_give(&self.model->plans.lock);
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    rig_close(&self);
+}
+
 static void the_default_count_follows_the_affinity_mask(void **state)
 {
     (void)state;
@@ -302,6 +326,7 @@ int main(void)
         cmocka_unit_test(helpers_pause_for_longer_while_cores_keep_being_taken),
         cmocka_unit_test(the_callers_scheduler_stands_in_for_the_workers),
         cmocka_unit_test(a_child_of_fork_runs_and_destroys_what_it_inherits),
+        cmocka_unit_test(a_child_of_fork_gets_past_locks_that_were_held),
         cmocka_unit_test(the_default_count_follows_the_affinity_mask),
         cmocka_unit_test(the_default_count_follows_the_cgroup_quota),
     };
