@@ -32,6 +32,7 @@ typedef struct tg_conv_plan {
     ptrdiff_t group_step;
     const ptrdiff_t *pixel_offsets, *segment_offsets;
     int32_t input_zero_point, term_factor;
+    uint8_t weight_zero_point;
 
     /* Weights and biases that are not constant are prepared by each call instead, `fresh_panels` at a time. */
     const char *packed;

@@ -216,6 +216,7 @@ static tg_status plan_channels(const tg_cpu_request *request, tg_conv_plan *plan
     const char *weights = tg_program_constant(request->program, &step->operands[TG_CONV_WEIGHTS]);
     const void *bias_data = tg_program_constant(request->program, bias);
     plan->input_zero_point = tg_staged_zero_point(panels->engine, &conv->input);
+    plan->weight_zero_point = (uint8_t)tg_panels_zero_point(panels);
     plan->term_factor = -tg_panels_zero_point_left(panels);
     if (weights &&
         tg_view_distinct_elements(&step->operands[TG_CONV_WEIGHTS]) == tg_view_distinct_elements(&conv->weights))

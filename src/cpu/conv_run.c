@@ -22,6 +22,7 @@ static void multiply_block(const pass *job, tg_span rows, tg_span columns)
                          .pixels = width * height,
                          .row_pixels = width,
                          .cold = plan->cold,
+                         .weight_zero_point = plan->weight_zero_point,
                          .segments = panels->segments,
                          .segment_size = panels->segment_words * TG_WORD_SIZE,
                          .addend_stride = plan->addend.pixel,
@@ -49,6 +50,7 @@ static void multiply_block(const pass *job, tg_span rows, tg_span columns)
         }
         task.pixels = plan->joined_rows ? width * height : width;
         task.panel = packed;
+        task.marks = (const uint8_t *)packed + tg_marks_offset(panels, &panel);
         task.vectors = panel.vectors;
         task.channels = panel.channels;
         task.halves = panel.halves;

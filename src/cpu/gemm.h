@@ -33,6 +33,8 @@ typedef struct tg_gemm_task {
     int64_t segment_size; /* in bytes, of whole words */
 
     const char *panel;
+    const uint8_t *marks;      /* one for each row, where the engine has them */
+    uint8_t weight_zero_point; /* then, that of unsigned weights */
     bool cold;                 /* whether the panel that follows it is worth fetching ahead */
     int32_t vectors, channels; /* the last vector need not be full */
     int32_t halves;            /* the vectors in use in a row of a folded panel; otherwise 0 */
@@ -60,6 +62,7 @@ typedef struct tg_gemm_packing {
 
     char *to;
     ptrdiff_t to_stride; /* from word to word */
+    uint8_t *marks;      /* to set, for the same words */
 } tg_gemm_packing;
 
 /* The most values in one packing. It is a multiple of what any word holds. */
@@ -78,6 +81,7 @@ typedef struct tg_gemm_engine {
     int32_t tile_pixels;                 /* at the usual width */
     int32_t word_grain;                  /* a segment has a multiple of this many words */
     double cycles;                       /* for a word of one pixel and one vector */
+    double marked_cycles;                /* the same in a row that has large weights; 0 if the engine marks none */
 
     void (*multiply)(const tg_gemm_task *task);
     void (*begin)(void), (*end)(void); /* around a run of tasks on one thread; may be NULL */

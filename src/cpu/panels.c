@@ -20,6 +20,8 @@ tg_panels tg_panels_of(const tg_gemm_engine *engine, const tg_view *weights, int
                         .values = segment_taps * shape[3]};
     panels.segment_words = tg_round_up(tg_divide_up(panels.values, engine->depth), engine->word_grain);
     panels.words = panels.segments * panels.segment_words;
+    panels.rows =
+        panels.words + (engine->marked_cycles > 0 ? tg_divide_up(panels.words, engine->lanes * TG_WORD_SIZE) : 0);
     panels.count = 1 + tg_divide_up(tg_max(panels.vectors - engine->most_vectors, 0), panels.width);
     if (engine->word_grain > 1 && panels.words > knob("TG_AMX_WIDE", 1e9)) {
         panels.width = 2;
@@ -75,9 +77,14 @@ static uint8_t flip_of(const tg_panels *panels)
     return panels->weights.info.type == TG_S8 ? 0x80 : 0;
 }
 
+int32_t tg_panels_zero_point(const tg_panels *panels)
+{
+    return tg_zero_point_at(&panels->weights.info, 0) + flip_of(panels);
+}
+
 int32_t tg_panels_zero_point_left(const tg_panels *panels)
 {
-    return panels->engine->sum_pixels ? tg_zero_point_at(&panels->weights.info, 0) + flip_of(panels) - 128 : 0;
+    return panels->engine->sum_pixels ? tg_panels_zero_point(panels) - 128 : 0;
 }
 
 /* Values `first` and on of a segment, for the channels from `channel` on, as dense rows of floats or bytes. */
@@ -119,11 +126,14 @@ static void pack_vector(const tg_panels *panels, const char *data, int64_t chann
 
     float rows[TG_MOST_LANES][TG_PACKING_VALUES];
     char *to = packing.to;
+    uint8_t *marks = packing.marks;
     for (int64_t segment = 0; segment < panels->segments; segment++) {
         const int64_t tap = segment * panels->segment_taps;
         const int64_t offset = channel * stride[0] + tap / shape[2] * stride[1] + tap % shape[2] * stride[2];
         for (int64_t first = 0; first < panels->values; first += TG_PACKING_VALUES) {
-            packing.to = to + (segment * panels->segment_words + first / panels->engine->depth) * packing.to_stride;
+            const int64_t word = segment * panels->segment_words + first / panels->engine->depth;
+            packing.to = to + word * packing.to_stride;
+            packing.marks = marks ? marks + word : NULL;
             packing.values = tg_min(TG_PACKING_VALUES, panels->values - first);
             if (in_place) {
                 packing.from = data + (offset + first * step) * size;
@@ -143,6 +153,9 @@ void tg_pack_panel(const tg_panels *panels, const tg_panel *panel, const char *d
     if (panel->channels <= (panel->vectors - 1) * lanes ||
         panels->segment_words > tg_divide_up(panels->values, panels->engine->depth))
         memset(to, 0, (size_t)tg_panels_size(panels, (int64_t)panel->vectors * lanes));
+    uint8_t *marks = panels->rows > panels->words ? (uint8_t *)to + tg_marks_offset(panels, panel) : NULL;
+    if (marks)
+        memset(marks, 0, (size_t)panels->words);
     const uint32_t left = (uint32_t)tg_panels_zero_point_left(panels) * (uint32_t)(panels->segments * panels->values);
     for (int32_t lane = 0; lane < panel->vectors * lanes; lane++)
         sums[lane] = (int32_t)-left;
@@ -157,6 +170,7 @@ void tg_pack_panel(const tg_panels *panels, const tg_panel *panel, const char *d
                                       .flip = flip_of(panels),
                                       .zero_points = zero_points,
                                       .sums = sums + first,
+                                      .marks = marks,
                                       .to = to + first * TG_WORD_SIZE,
                                       .to_stride = panel->vectors * lanes * TG_WORD_SIZE});
     }

@@ -16,6 +16,7 @@ typedef struct tg_panels {
     int32_t segment_taps;     /* the width of the window, or 1 */
     int64_t segments, values; /* the second in each segment */
     int64_t segment_words, words;
+    int64_t rows; /* of a panel: its words, and then room for their marks */
 } tg_panels;
 
 /* One of all the groups' panels. */
@@ -53,11 +54,19 @@ static inline int64_t tg_panels_lanes(const tg_panels *panels)
 /* The bytes of the packed weights that have this many lanes. */
 static inline int64_t tg_panels_size(const tg_panels *panels, int64_t lanes)
 {
-    return lanes * panels->words * TG_WORD_SIZE;
+    return lanes * panels->rows * TG_WORD_SIZE;
+}
+
+static inline int64_t tg_marks_offset(const tg_panels *panels, const tg_panel *panel)
+{
+    return panels->words * panel->vectors * panels->engine->lanes * TG_WORD_SIZE;
 }
 
 /* Packs one panel from the weights at `data`. An integer engine sets each lane's sum of centred weights. */
 void tg_pack_panel(const tg_panels *panels, const tg_panel *panel, const char *data, char *to, int32_t *sums);
+
+/* The first channel's zero point, with the weights taken as unsigned bytes. */
+int32_t tg_panels_zero_point(const tg_panels *panels);
 
 /* The part of the weights' zero point that the engine leaves to each pixel's term. */
 int32_t tg_panels_zero_point_left(const tg_panels *panels);

@@ -1,7 +1,10 @@
 #include "cpu/product.h"
 
+#include <stdlib.h>
+
 #include "cpu/conv.h"
 #include "cpu/knob.h"
+#include "cpu/weights.h"
 #include "cpu/winograd.h"
 
 static bool has_one_zero_point(const tg_tensor_info *info)
@@ -12,9 +15,38 @@ static bool has_one_zero_point(const tg_tensor_info *info)
     return true;
 }
 
-/* Infinite if the engine cannot do the step. */
-static double direct_cycles(const tg_gemm_engine *engine, const tg_step *step)
+/* Roughly the share of a panel's rows that would be marked, from a sample. Weights with a scale for each channel use
+ * their whole range, so most are. */
+static double marked_share(const tg_cpu_request *request)
 {
+    enum { SAMPLES = 16, CHANNELS = 16, VALUES = 4 };
+    const tg_view *weights = &request->step->operands[TG_CONV_WEIGHTS];
+    const int64_t *shape = weights->info.shape, *stride = weights->stride;
+    const void *data = tg_program_constant(request->program, weights);
+    if (!data || weights->info.quant.scales || request->step->primitive != TG_PRIM_CONV)
+        return 1;
+    int marked = 0;
+    for (int64_t sample = 0; sample < SAMPLES; sample++) {
+        const int64_t first = shape[0] * sample / SAMPLES, value = sample * 28 % shape[3];
+        const int64_t offset = sample % shape[1] * stride[1] + shape[2] / 2 * stride[2] + value * stride[3];
+        bool large = false;
+        for (int64_t channel = first; channel < tg_min(first + CHANNELS, shape[0]); channel++) {
+            int16_t word[VALUES] = {0};
+            const tg_weight_run run = {&weights->info, data,
+                                       channel,        offset + channel * stride[0],
+                                       stride[3],      tg_min(VALUES, shape[3] - value)};
+            tg_read_centred_weights(&run, word);
+            large |= abs(word[0] + word[1]) > INT8_MAX || abs(word[2] + word[3]) > INT8_MAX;
+        }
+        marked += large;
+    }
+    return (double)marked / SAMPLES;
+}
+
+/* Infinite if the engine cannot do the step. */
+static double direct_cycles(const tg_gemm_engine *engine, const tg_cpu_request *request)
+{
+    const tg_step *step = request->step;
     const tg_tensor_info *weights = &step->operands[TG_CONV_WEIGHTS].info;
     const int64_t *shape = tg_step_output(step)->info.shape, *kernel = weights->shape;
     const bool conv = step->primitive == TG_PRIM_CONV, matrices = engine && engine->word_grain > 1;
@@ -22,7 +54,7 @@ static double direct_cycles(const tg_gemm_engine *engine, const tg_step *step)
 
     /* The rest of a short word is whatever follows in memory, and zero times that is not always zero in floats. */
     if (!engine || (engine->float_sums && kernel[3] % ((int64_t)engine->depth * engine->word_grain)) ||
-        (engine->sum_pixels && !has_one_zero_point(weights)) || (matrices && pixels < engine->tile_pixels))
+        (engine->depth == 4 && !has_one_zero_point(weights)) || (matrices && pixels < engine->tile_pixels))
         return INFINITY;
 
     const int64_t groups = conv ? step->conv.groups : 1;
@@ -30,7 +62,9 @@ static double direct_cycles(const tg_gemm_engine *engine, const tg_step *step)
     const int64_t segment_words = tg_round_up(tg_divide_up(taps * kernel[3], engine->depth), engine->word_grain);
     const double words = (double)((conv ? kernel[1] * kernel[2] / taps : 1) * segment_words);
     const double vectors = (double)(groups * tg_divide_up(shape[3] / groups, engine->lanes));
-    const double each = words * engine->cycles + (matrices ? knob("TG_AMX_COST", 6) : 2);
+    const double slower =
+        engine->marked_cycles > 0 ? (engine->marked_cycles - engine->cycles) * marked_share(request) : 0;
+    const double each = words * (engine->cycles + slower) + (matrices ? knob("TG_AMX_COST", 6) : 2);
     const double converting = engine->convert ? (double)kernel[3] / engine->lanes : 0;
     return (double)stack * tg_cycles_with_weights((double)pixels * (vectors * each + converting),
                                                   words * vectors * engine->lanes * TG_WORD_SIZE);
@@ -48,11 +82,16 @@ tg_status tg_plan_product(const tg_gemm_engines *engines, const tg_cpu_request *
                                           : type == TG_F32 && request->options->fast_math ? engines->halves
                                                                                           : NULL;
     const tg_gemm_engine *best = general;
-    for (int i = 0; faster && i < TG_FASTER_ENGINES; i++)
-        if (direct_cycles(faster[i], step) <= direct_cycles(best, step))
+    double least = direct_cycles(general, request);
+    for (int i = 0; faster && i < TG_FASTER_ENGINES; i++) {
+        const double cycles = direct_cycles(faster[i], request);
+        if (cycles <= least) {
             best = faster[i];
+            least = cycles;
+        }
+    }
 
-    const int32_t side = request->options->optimize ? tg_winograd_side(general, request, direct_cycles(best, step)) : 0;
+    const int32_t side = request->options->optimize ? tg_winograd_side(general, request, least) : 0;
     return side ? tg_plan_winograd(general, request, side, kernel, error)
                 : tg_plan_conv(best, request, 0, kernel, error);
 }

@@ -99,6 +99,39 @@ static void test_rows_and_columns(void **state)
     }
 }
 
+/* Weights near their zero point, with a few at the ends of their range and a few pairs at the edge of what 16 bits
+ * hold. */
+static void test_small_weights(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 30; seed++) {
+        trial *t = trial_begin(seed);
+        random_state *random = &t->random;
+        const int32_t size = seed % 3 ? 1 : 2;
+        const tg_window_axis axis = {size, 1, 1, size - 1, 0};
+        const int64_t depth = random_between(random, 30, 70), outputs = random_size(random, 70),
+                      width = random_between(random, 1, 9);
+        product p = {.step = {.primitive = TG_PRIM_CONV, .conv = {{axis, axis}, 1}}};
+        tg_tensor_info weights = trial_info(t, byte_types[seed % 2], SHAPE(outputs, size, size, depth));
+        weights.quant.zero_point = (int32_t)(lowest_of(weights.type) + random_between(random, 66, 190));
+        p.input = trial_tensor(t, TG_BUFFER_INPUT, trial_info(t, TG_U8, SHAPE(1, 2, width, depth)), DENSE);
+        p.weights = trial_tensor(t, TG_BUFFER_CONSTANT, weights, DENSE);
+        p.output = trial_tensor(t, TG_BUFFER_OUTPUT, trial_info(t, TG_S32, SHAPE(1, 2, width, outputs)), DENSE);
+        trial_fill(t, &p.weights, -30, 30);
+        const int32_t pairs[][2] = {{255, -9},  {-255, 9},  {64, 64},  {64, 65},
+                                    {-64, -64}, {-64, -65}, {128, -1}, {-129, 1}};
+        for (int i = 0; i < 3; i++) {
+            const int64_t at = random_between(random, 0, tg_tensor_elements(&weights) - 2);
+            const int32_t *pair = RANDOM_ITEM(random, pairs);
+            trial_set(t, &p.weights, at, pair[0]);
+            trial_set(t, &p.weights, at + 1, pair[1]);
+        }
+        if (seed % 4 < 2)
+            trial_fill(t, &p.input, 255 - p.input.info.quant.zero_point, 255);
+        finish_conv(t, &p);
+    }
+}
+
 /* Pairs of these products overflow 16 bits, and the larger sums the bits that Winograd's method leaves. */
 static void test_extreme_values(void **state)
 {
@@ -210,7 +243,8 @@ static void test_matmul(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_any_window),     cmocka_unit_test(test_rows_and_columns),
-                                       cmocka_unit_test(test_extreme_values), cmocka_unit_test(test_three_by_three),
-                                       cmocka_unit_test(test_deep_products),  cmocka_unit_test(test_matmul)};
+                                       cmocka_unit_test(test_small_weights),  cmocka_unit_test(test_extreme_values),
+                                       cmocka_unit_test(test_three_by_three), cmocka_unit_test(test_deep_products),
+                                       cmocka_unit_test(test_matmul)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

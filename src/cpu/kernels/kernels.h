@@ -12,7 +12,8 @@
 #define TG_PER_TARGET(name) TG_SUFFIXED(name, TG_TARGET)
 
 extern const struct tg_gemm_engine TG_PER_UNIT(tg_gemm_floats), TG_PER_UNIT(tg_gemm_pairs), TG_PER_UNIT(tg_gemm_shorts),
-    TG_PER_TARGET(tg_gemm_bytes), TG_PER_UNIT(tg_gemm_halves), tg_gemm_amx_bytes, tg_gemm_amx_halves;
+    TG_PER_TARGET(tg_gemm_bytes), TG_PER_UNIT(tg_gemm_small_bytes),
+    TG_PER_UNIT(tg_gemm_halves), tg_gemm_amx_bytes, tg_gemm_amx_halves;
 
 tg_cpu_prepare TG_PER_UNIT(tg_prepare_pool);
 tg_cpu_prepare TG_PER_UNIT(tg_prepare_map);

@@ -68,9 +68,10 @@ TG_INLINE const char *multiply_words(tile shape, vsum *sums, const char *const *
     return panel + count * shape.vectors * TG_VECTOR_BYTES;
 }
 
-TG_INLINE const char *multiply_segment(tile shape, vsum *sums, const char *const *from, ptrdiff_t at, ptrdiff_t end,
-                                       const char *panel, tile_fetcher *fetcher)
+TG_INLINE const char *multiply_segment(const tg_gemm_task *task, tile shape, vsum *sums, const char *const *from,
+                                       ptrdiff_t at, ptrdiff_t end, const char *panel, tile_fetcher *fetcher)
 {
+    (void)task;
     (void)fetcher;
     for (; at < end - TG_WORD_SIZE; at += 2 * TG_WORD_SIZE)
         panel = multiply_words(shape, sums, from, at, 2, panel);

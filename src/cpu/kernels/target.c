@@ -13,6 +13,8 @@ static tg_status prepare_product(const tg_cpu_request *request, tg_cpu_kernel *k
         .shorts = &TG_PER_UNIT(tg_gemm_shorts),
 #if TG_DOT_DEPTH == 4
         .bytes[0] = &TG_PER_TARGET(tg_gemm_bytes),
+#elif defined(__AVX2__)
+        .bytes[0] = &TG_PER_UNIT(tg_gemm_small_bytes),
 #endif
 #if defined(__AMX_TILE__) || defined(__AMXTILE__)
         .bytes[1] = &tg_gemm_amx_bytes,

@@ -20,6 +20,9 @@ enum { PANEL_VECTORS = 4, MOST_VECTORS = 4 };
 #elif TG_REGISTERS == 32
 enum { PANEL_VECTORS = 4, MOST_VECTORS = 4 };
 #define TILE_PIXELS(vectors) ((vectors) < 4 ? 8 : 6)
+#elif defined(TILE_MARKS)
+enum { PANEL_VECTORS = 2, MOST_VECTORS = 2 };
+#define TILE_PIXELS(vectors) ((vectors) == 1 ? 8 : 6)
 #elif TG_VECTOR_BYTES > 16
 enum { PANEL_VECTORS = 2, MOST_VECTORS = 3 };
 #define TILE_PIXELS(vectors) ((vectors) == 1 ? 8 : 12 / (vectors))
@@ -124,7 +127,8 @@ TG_INLINE void multiply_tile(const tg_gemm_task *task, tile shape, tile_fetcher 
     find_pixels(task, shape, from);
     const ptrdiff_t *segment = task->segment_offsets, *last = segment + task->segments;
     do
-        panel = multiply_segment(shape, sums, from, *segment, *segment + (ptrdiff_t)task->segment_size, panel, fetcher);
+        panel = multiply_segment(task, shape, sums, from, *segment, *segment + (ptrdiff_t)task->segment_size, panel,
+                                 fetcher);
     while (++segment != last);
 #ifdef TILE_MATRICES
     transpose_pairs(shape, sums);
