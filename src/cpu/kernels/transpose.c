@@ -148,7 +148,8 @@ static void copy_rows(char *to, const char *from, int64_t bytes, tg_move_axis ro
 static void transpose_staged(const region *r, int64_t cell, bool stages_source, bool stages_destination)
 {
     _Alignas(TG_WIDEST_VECTOR) char source[STAGE_BYTES], destination[STAGE_BYTES];
-    const int64_t full_height = cell <= 2 ? 64 : 192 / cell, full_width = STAGE_BYTES / (full_height * cell);
+    const int64_t full_height = !stages_source ? 16 : cell <= 2 ? 64 : 192 / cell;
+    const int64_t full_width = tg_min(STAGE_BYTES / (full_height * cell), 256);
     const int64_t width = tg_min(r->written.size, full_width), height = tg_min(r->read.size, full_height);
     for (int64_t next = 0; next < r->written.size; next += width) {
         const int64_t x = tg_min(next, r->written.size - width);
