@@ -25,7 +25,7 @@ void tg_cl_begin_source(const tg_cl_device *device, tg_cl_text *source)
 #define FORM(name) {#name, TG_CL_##name}
 #define SAME(name) {#name, name}
     const struct { const char *name; int value; } constants[] = {
-        {"FORM", (int)device->form}, {"EXACT_DIVISION", device->exact_division}, FORM(ARM), FORM(KHRONOS), FORM(DP4A),
+        {"FORM", (int)device->form}, {"EXACT_DIVISION", device->exact_division}, FORM(ARM), FORM(KHRONOS), FORM(DP4A), FORM(PTX),
         TYPE(F32), TYPE(F16), TYPE(BF16), TYPE(BOOL), TYPE(U8), TYPE(S8), TYPE(U16), TYPE(S16), TYPE(U32), TYPE(S32),
         TYPE(S64),
         SAME(TG_POOL_LARGEST), SAME(TG_POOL_MEAN), SAME(TG_POOL_ROOT_MEAN),

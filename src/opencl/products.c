@@ -3,6 +3,7 @@
 
 enum {
     TILE_ROWS = 16,
+    SPLIT_BYTES = TILE_ROWS * TG_CL_TEAM * 4, /* the sums of one team */
     LARGEST_UNROLLED_WINDOW = 25,
     /* With less work than this for each compute unit, a second kernel to compile would not repay its time. */
     WORTH_TUNING = 1 << 23,
@@ -85,8 +86,8 @@ int64_t tg_cl_write_product(tg_cl_compiler *compiler, const tg_cl_stage *stage, 
                  {"ITEMS", items}, {"ROWS", p.rows}, {"PROBLEMS", p.problems}, {"PROBLEM_ROWS", is_matmul ? p.rows : 0},
                  {"PROBLEM_COLUMNS", is_matmul ? 0 : packing->channels}, {"PROBLEM_INPUT", is_matmul ? 0 : tap_bytes},
                  {"TAP_BYTES", tap_bytes}, {"ROW_BYTES", p.row_bytes}, {"UNIT_BYTES", p.unit_bytes}, {"STEPS", p.steps},
-                 {"PANEL_UNITS", packing->panel_units}, {"TOGETHER", packing->together},
-                 {"UNITS_PER_STEP", packing->together ? 4 : 1},
+                 {"PACKED_TYPE", packing->packed_type}, {"PANEL_UNITS", packing->panel_units},
+                 {"TOGETHER", packing->together}, {"UNITS_PER_STEP", packing->together ? 4 : 1},
                  {"WEIGHTS_HAVE_ZERO", packing->is_quantized && weights_have_zero(step)});
     tg_cl_define(compiler, "MULTIPLY", "%s_%s", packing->together ? "together" : "alone",
                  packing->packed_type == TG_S8    ? "bytes"
@@ -102,17 +103,29 @@ int64_t tg_cl_write_product(tg_cl_compiler *compiler, const tg_cl_stage *stage, 
     tg_cl_end_stage(compiler, tg_cl_product_source);
     if (tile.split > 1) {
         compiler->kernel.group_size = tile.split * TG_CL_TEAM;
-        compiler->kernel.local_bytes = compiler->kernel.group_size * TILE_ROWS * 4;
+        compiler->kernel.local_bytes = tile.split * SPLIT_BYTES;
     }
     return items * tile.split * TG_CL_TEAM;
 }
 
-/* Lists tiles from the likeliest down. A large one loads less, but there must be enough teams to hide latency. */
+/* The smallest tile, with the terms shared among as many teams as bring their number to `wanted`. */
+static tg_cl_tile split_tile(const tg_cl_device *device, const product *p, int64_t wanted)
+{
+    tg_cl_tile tile = {1, 1, 1};
+    const int64_t most = tg_min(device->group_limit / TG_CL_TEAM, device->local_bytes / SPLIT_BYTES);
+    while (tile.split * 2 <= most && p->steps >= tile.split * 4 && teams_for(p, tile) * tile.split < wanted)
+        tile.split *= 2;
+    return tile;
+}
+
+/* Lists tiles from the likeliest down. A large one loads less, but there must be enough teams to hide latency, and
+ * more of them where each step takes in only one unit. */
 static int32_t list_tiles(const tg_cl_compiler *compiler, const product *p, tg_cl_tile *tiles)
 {
-    static const tg_cl_tile shapes[] = {{2, 2, 1}, {1, 2, 1}, {2, 1, 1}, {1, 1, 1}};
+    static const tg_cl_tile shapes[] = {{2, 2, 1}, {1, 2, 1}, {2, 1, 1}};
     const tg_cl_device *device = compiler->device;
-    const int64_t enough = compiler->options->always_split ? 1 : device->facts.compute_units * 8;
+    const bool testing = compiler->options->always_split;
+    const int64_t enough = testing ? 1 : device->facts.compute_units * 8;
     int32_t count = 0;
     for (size_t i = 0; i < TG_COUNT(shapes); i++) {
         const tg_cl_tile tile = shapes[i];
@@ -122,13 +135,7 @@ static int32_t list_tiles(const tg_cl_compiler *compiler, const product *p, tg_c
             teams_for(p, tile) >= enough)
             tiles[count++] = tile;
     }
-    if (count > 0 && !compiler->options->always_split)
-        return count;
-    tg_cl_tile tile = {1, 1, 1};
-    while (tile.split < 8 && tile.split * 2 * TG_CL_TEAM <= device->group_limit && p->steps >= tile.split * 4 &&
-           (teams_for(p, tile) * tile.split < enough || compiler->options->always_split))
-        tile.split *= 2;
-    tiles[count++] = tile;
+    tiles[count++] = split_tile(device, p, testing ? INT64_MAX : enough * (p->packing.together ? 1 : 4));
     return count;
 }
 

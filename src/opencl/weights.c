@@ -132,7 +132,8 @@ tg_cl_packing tg_cl_packing_of(const tg_cl_compiler *compiler, const tg_step *st
                        .is_depthwise = step->primitive == TG_PRIM_DEPTHWISE,
                        .is_quantized = !tg_type_is_float(input->type),
                        .per_channel = weights->info.quant.scales != NULL};
-    p.together = compiler->device->form == TG_CL_PTX && (p.packed_type != TG_F32 || compiler->options->fast_math);
+    p.together = compiler->device->form == TG_CL_PTX && !p.is_depthwise &&
+                 (p.packed_type != TG_F32 || compiler->options->fast_math);
     for (int32_t i = 0; i < 3; i++) {
         p.terms[i] = is_matmul && i < 2 ? 1 : narrow(shape[i + 1]);
         p.term_stride[i] = tg_cl_byte_stride(weights, i + 1);

@@ -63,6 +63,14 @@ def test_model_agrees_with_the_cpu(shared, name):
             np.testing.assert_allclose(output, reference, rtol=0, atol=1e-4 * np.abs(reference).max() + 1e-6)
 
 
+def test_fast_math_stays_close(shared):
+    path = shared / (QUICK[1] if DEVICE == "cpu" else "models/deeplabv3_257_float.tflite")
+    exact, fast = tegula.Model(path), tegula.Model(path, device=OPENCL, fast_math=True)
+    inputs = list(inputs_for(path.name, exact))
+    (expected,), (output,) = exact.run(*inputs), fast.run(*inputs)
+    np.testing.assert_allclose(output, expected, rtol=0, atol=1e-2 * np.abs(expected).max())
+
+
 def test_threads_share_a_model(shared):
     on_cpu, on_device = (tegula.Model(shared / QUICK[0], device=d, threads=1) for d in ("cpu", OPENCL))
     inputs = np.random.default_rng(0).integers(-128, 128, (64, 1, 1960), np.int8)

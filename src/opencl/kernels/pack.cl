@@ -67,7 +67,7 @@ static uint packed_weight(const packing *p, channel c, uint term)
     case S8: return ((int)centred + signed_zero(p, c)) & 0xff;
     case S32: return (int)centred;
     case F16: return to_short_float(F16, centred);
-    default: return as_uint(p->is_quantized ? centred : centred * c.facts.scale);
+    default: return as_factor(p->is_quantized ? centred : centred * c.facts.scale, p->together);
     }
 }
 

@@ -7,6 +7,8 @@
 /* The first of the lane's packed channels in its panel j. */
 #define SLOT(j) ((panel + (j)) * 32 + lane % 4 * 8)
 
+#define TERM_AT(words, i) as_factor(real_at(words, i, INPUT_TYPE, 0), TOGETHER)
+
 /* One unit of the terms of each row. Padding, and what lies past the last term, is the zero point. */
 INLINE void OWN(gather)(OPERANDS, const OWN(place) * rows, INDEX start, UINDEX unit, uint4 *terms)
 {
@@ -19,9 +21,8 @@ INLINE void OWN(gather)(OPERANDS, const OWN(place) * rows, INDEX start, UINDEX u
             if (is_term & (!PADDED || IS_IN_INPUT(rows[r], down, across)))
                 INPUT_ACCESS(words, at, INPUT + (TAP_OFFSET(rows[r], down, across) + start + within), INPUT_PIECE);
         }
-        if (UNIT_BYTES < 16)
-            terms[r] = as_uint4((float4)(real_at(words, 0, INPUT_TYPE, 0), real_at(words, 1, INPUT_TYPE, 0),
-                                         real_at(words, 2, INPUT_TYPE, 0), real_at(words, 3, INPUT_TYPE, 0)));
+        if (PACKED_TYPE == F32)
+            terms[r] = (uint4)(TERM_AT(words, 0), TERM_AT(words, 1), TERM_AT(words, 2), TERM_AT(words, 3));
         else
             terms[r] = (uint4)(words[0], words[1], words[2], words[3]) ^ (INPUT_TYPE == U8 ? 0x80808080U : 0);
     }

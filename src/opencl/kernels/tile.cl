@@ -53,6 +53,17 @@ INLINE float dot_halves(uint4 a, uint4 b, float sum)
     return dot_reals(x.hi, y.hi, dot_reals(x.lo, y.lo, sum));
 }
 
+/* The bits of a float factor. Tensor cores ignore the last 13, which would shrink every sum unless it is rounded. */
+INLINE uint as_factor(float value, bool together)
+{
+    uint bits = as_uint(value);
+#if FORM == PTX
+    if (together)
+        __asm__("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+#endif
+    return bits;
+}
+
 #define MULTIPLY_ALONE(dot, upper, lower, a, b)                                \
     do {                                                                       \
         (upper)[0] = dot((a)[0], (b)[0], (upper)[0]);                          \
@@ -83,6 +94,6 @@ INLINE float dot_halves(uint4 a, uint4 b, float sum)
 #define together_bytes(upper, lower, a, b) MULTIPLY_TOGETHER("m16n8k32.row.col.s32.s8.s8.s32", "+r", upper, lower, a, b)
 #define together_halves(upper, lower, a, b) \
     MULTIPLY_TOGETHER("m16n8k16.row.col.f32.f16.f16.f32", "+f", upper, lower, a, b)
-/* Only under fast_math: it drops 13 bits of each factor. */
+/* Only under fast_math; see as_factor. */
 #define together_floats(upper, lower, a, b) \
     MULTIPLY_TOGETHER("m16n8k8.row.col.f32.tf32.tf32.f32", "+f", upper, lower, a, b)
