@@ -9,6 +9,7 @@
 #include <tegula/tegula.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/sizes.h"
 #include "opencl/driver.h"
 
@@ -23,6 +24,7 @@ static tg_context *context;
 /* A model with memory for its inputs and then its outputs, on both sides. */
 typedef struct subject {
     tg_session *session;
+    tg_region memory;
     size_t input_count, count;
     tg_tensor_info infos[MOST_PORTS];
     tg_tensor on_host[MOST_PORTS];
@@ -48,11 +50,9 @@ static void check_driver(cl_int code)
 }
 
 /* Random bytes that repeat after PERIOD. The top byte of a float keeps it near 1 or -1. */
-static void *random_data(const tg_tensor_info *info)
+static void fill(uint8_t *data, const tg_tensor_info *info)
 {
     const size_t size = tg_tensor_bytes(info), element = tg_type_size(info->type);
-    uint8_t *data = malloc(size + 1);
-    require(data, "out of memory");
     uint32_t state = 1;
     for (size_t i = 0; i < size && i < PERIOD; i++) {
         state = state * 1664525 + 1013904223;
@@ -63,17 +63,18 @@ static void *random_data(const tg_tensor_info *info)
         memset(data, 0, size);
     for (size_t i = PERIOD; i < size; i += PERIOD)
         memcpy(data + i, data, size - i < PERIOD ? size - i : PERIOD);
-    return data;
 }
 
 static void add_tensor(subject *s, tg_tensor_info info)
 {
     require(s->count < MOST_PORTS, "the model has too many inputs and outputs");
-    s->infos[s->count] = info;
-    void *data = s->count < s->input_count ? random_data(&info) : calloc(tg_tensor_bytes(&info) + 1, 1);
+    const size_t index = s->count++;
+    s->infos[index] = info;
+    void *data = tg_region_data(&s->memory, tg_tensor_bytes(&info));
     require(data, "out of memory");
-    s->on_host[s->count] = (tg_tensor){.data = data, .info = &s->infos[s->count]};
-    s->count++;
+    if (index < s->input_count)
+        fill(data, &info);
+    s->on_host[index] = (tg_tensor){.data = data, .info = &s->infos[index]};
 }
 
 /* Takes over the model, and leaves it planned. */
@@ -117,10 +118,9 @@ static void send_to_device(subject *s)
 static void close_subject(subject *s)
 {
     tg_session_destroy(s->session);
-    for (size_t i = 0; i < s->count; i++) {
-        free(s->on_host[i].data);
+    tg_region_clear(&s->memory);
+    for (size_t i = 0; i < s->count; i++)
         cl.clReleaseMemObject(s->on_device[i].buffer);
-    }
 }
 
 static void run_from_host(const subject *s)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,19 @@ import numpy as np
 from . import _native
 from ._error import Error
 from ._tensors import MAX_RANK, Array, Port, TensorInfo, as_array, from_native, port_from_native
+
+# What a context reads when it is made.
+_VARIABLES = ("TEGULA_ISA", "TEGULA_OPENCL_FORM", "TEGULA_CACHE", "XDG_CACHE_HOME", "HOME")
+
+
+@lru_cache(maxsize=8)
+def _cached_context(device: str, threads: int, isa: str | None, _variables: tuple[str | None, ...]) -> object:
+    return _native.context(device, threads, isa)
+
+
+def shared_context(device: str, threads: int, isa: str | None) -> object:
+    """For single operators and for OpenCL models, since opening a device costs far more than they do."""
+    return _cached_context(device, threads, isa, tuple(map(os.environ.get, _VARIABLES)))
 
 
 @dataclass(frozen=True)
@@ -81,7 +94,7 @@ class Model(_native.Runner):
         resizable: bool = False,
         timeout: float | None = None,
     ) -> None:
-        context = _native.context(device, threads or 0, isa)
+        context = (_native.context if device == "cpu" else shared_context)(device, threads or 0, isa)
         if isinstance(path_or_bytes, str | os.PathLike):
             # pathlib would take a tenth of a small model's loading.
             source, path = os.fsencode(path_or_bytes), os.path.abspath(os.fsdecode(path_or_bytes))  # noqa: PTH100

@@ -10,8 +10,6 @@ One number stands for all of a parameter's values, so `stride=2` is `stride=(2, 
 
 from __future__ import annotations
 
-import functools
-import os
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +20,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._error import Error
-from ._model import Model
+from ._model import Model, shared_context
 from ._tensors import MAX_RANK, Array, Layout, NativeInfo, Quantization, TensorInfo, as_array, from_native, to_native
 
 _PARAMETER_TYPES = ("bool", "int", "float", "enum", "ints")  # tg_param_type
@@ -158,7 +156,7 @@ class Operator:
             np.require(operand.array, operand.dtype.newbyteorder("="), ["C", "A"]) if _is_constant(operand) else None
             for operand in operands
         ]
-        context = _context(device, threads or 0, isa or os.environ.get("TEGULA_ISA"))
+        context = shared_context(device, threads or 0, isa)
         return Model._of_operator(
             context, _native.configure(context, self._call(operands, outputs, parameters), constants)
         )
@@ -198,9 +196,6 @@ def _operand(value: Any) -> Any:
 def _is_constant(operand: Any) -> bool:
     return isinstance(operand, Tensor) and operand.constant
 
-
-# Operators share contexts, since opening a device costs far more than a small operator does.
-_context = functools.lru_cache(maxsize=8)(_native.context)
 
 OPERATORS: dict[str, Operator] = {op.name: op for op in map(Operator, _native.operators())}
 """Every operator, by name."""

@@ -114,7 +114,7 @@ static void write_instruction(tg_cl_text *text, const tg_step *map, int32_t resu
 static bool may_give_nan(const tg_step *map)
 {
     float sizes[TG_MAP_MAX_INSTRUCTIONS], size = INFINITY;
-    for (int32_t i = 0; i < map->map.count; sizes[i++] = size) {
+    for (int32_t i = 0; i < map->map.count; i++) {
         const tg_map_instruction *in = &map->map.instructions[i];
         switch (in->opcode) {
         case TG_MAP_LOAD: size = is_small_integer(map->operands[in->a].info.type) ? 0x1p16F : INFINITY; break;
@@ -123,6 +123,7 @@ static bool may_give_nan(const tg_step *map)
         case TG_MAP_WEIGHTED_SUM: size = sizes[in->a] * fabsf(in->k[0]) + sizes[in->b] * fabsf(in->k[1]); break;
         default: size = INFINITY;
         }
+        sizes[i] = size;
     }
     return !isfinite(size);
 }

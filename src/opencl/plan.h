@@ -104,9 +104,9 @@ static inline int64_t tg_cl_pointer_room(const tg_step *step)
 
 /* The back end's table. */
 tg_status tg_cl_compile(const tg_backend *backend, tg_program *program, const tg_compile_options *options,
-                        tg_executable **executable, tg_error *error);
-tg_status tg_cl_run(const tg_backend *backend, const tg_executable *executable, const tg_run *run, tg_error *error);
-void tg_cl_release_executable(const tg_backend *backend, tg_executable *executable);
+                        tg_executable **result, tg_error *error);
+tg_status tg_cl_run(const tg_backend *backend, const tg_executable *base, const tg_run *run, tg_error *error);
+void tg_cl_release_executable(const tg_backend *backend, tg_executable *base);
 void tg_cl_release_state(const tg_backend *backend, void *state);
 void tg_cl_release_weights(const tg_backend *backend, tg_cache *weights);
 

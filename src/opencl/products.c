@@ -135,7 +135,7 @@ static int32_t list_tiles(const tg_cl_compiler *compiler, const product *p, tg_c
             teams_for(p, tile) >= enough)
             tiles[count++] = tile;
     }
-    tiles[count++] = split_tile(device, p, testing ? INT64_MAX : enough * (p->packing.together ? 1 : 4));
+    tiles[count++] = split_tile(device, p, testing ? INT64_MAX : enough * (p->packing.together ? 1 : 2));
     return count;
 }
 

@@ -96,7 +96,6 @@ void tg_cl_plan_reduce(tg_cl_compiler *compiler, tg_cl_stage *stage)
 
 void tg_cl_plan_normalize(tg_cl_compiler *compiler, tg_cl_stage *stage)
 {
-    static const char *const extras[] = {NULL, "SCALES", "SHIFTS"};
     const tg_step *step = stage->step;
     const tg_view *input = step->operands;
     const int64_t rows = input->info.shape[0], length = input->info.shape[1];
@@ -105,7 +104,8 @@ void tg_cl_plan_normalize(tg_cl_compiler *compiler, tg_cl_stage *stage)
     tg_cl_define_input(compiler, input, 1, 1);
     for (int32_t i = 1; i < step->input_count; i++)
         if (tg_view_is_present(&step->operands[i]))
-            tg_cl_define(compiler, extras[i], "p%d", (int)tg_cl_add_view(compiler, &step->operands[i], false));
+            tg_cl_define(compiler, i == 1 ? "SCALES" : "SHIFTS", "p%d",
+                         (int)tg_cl_add_view(compiler, &step->operands[i], false));
     tg_cl_define(compiler, "INPUT_SCALE", "%s", tg_cl_float(scale).text);
     tg_cl_define(compiler, "SLOPE", "%s", tg_cl_float(step->normalize.beta * scale).text);
     tg_cl_define(compiler, "EPSILON", "%s", tg_cl_float(step->normalize.epsilon).text);
