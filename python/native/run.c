@@ -93,22 +93,26 @@ static bool plan(seat *s)
 }
 
 /* Gives an array to each output whose shape is known before the run, so that the run writes straight into it. */
-static bool bind_outputs(const runner *self, seat *s)
+static bool bind_outputs(runner *self, seat *s)
 {
-    if (self->has_open_outputs && !plan(s))
+    const bool asks = self->has_open_outputs || !self->knows_outputs;
+    if (asks && !plan(s))
         return false;
     for (size_t i = 0; i < self->output_count; i++) {
-        const tg_tensor_info *info =
-            self->has_open_outputs ? tg_session_output(s->session, i).info : &self->outputs[i].info;
+        const tg_tensor_info *info = asks ? tg_session_output(s->session, i).info : &self->outputs[i].info;
         const size_t slot = self->input_count + i;
         s->tensors[slot] = (tg_tensor){0};
-        if (!info || is_open(info))
+        /* Of a shape that depends on data there is only the file's word, which is often stale. */
+        const bool is_hearsay = asks && info == &self->outputs[i].info;
+        self->has_open_outputs |= is_hearsay;
+        if (!info || is_hearsay || is_open(info))
             continue;
         s->arrays[slot] = array_like(info);
         if (!s->arrays[slot])
             return false;
         s->tensors[slot].data = PyArray_DATA((PyArrayObject *)s->arrays[slot]);
     }
+    self->knows_outputs = true;
     return true;
 }
 
@@ -121,7 +125,7 @@ static PyObject *copy_output(const seat *s, size_t index)
     return array;
 }
 
-static PyObject *run_bound(const runner *self, seat *s)
+static PyObject *run_bound(runner *self, seat *s)
 {
     if (!bind_outputs(self, s))
         return NULL;
@@ -142,7 +146,7 @@ static PyObject *run_bound(const runner *self, seat *s)
     return list;
 }
 
-static PyObject *describe_outputs(const runner *self, seat *s)
+static PyObject *describe_outputs(runner *self, seat *s)
 {
     for (size_t i = 0; i < self->output_count; i++) {
         const tg_tensor_info *info = tg_session_output(s->session, i).info;
@@ -151,7 +155,7 @@ static PyObject *describe_outputs(const runner *self, seat *s)
     return list_to_python(s->infos + self->input_count, self->output_count, sizeof *s->infos, info_to_python);
 }
 
-static PyObject *plan_bound(const runner *self, seat *s)
+static PyObject *plan_bound(runner *self, seat *s)
 {
     if (!plan(s))
         return NULL;
@@ -159,13 +163,13 @@ static PyObject *plan_bound(const runner *self, seat *s)
     return describe_outputs(self, s);
 }
 
-static PyObject *run_and_describe_bound(const runner *self, seat *s)
+static PyObject *run_and_describe_bound(runner *self, seat *s)
 {
     PyObject *arrays = run_bound(self, s);
     return arrays ? Py_BuildValue("NN", arrays, describe_outputs(self, s)) : NULL;
 }
 
-static PyObject *profile_bound(const runner *self, seat *s)
+static PyObject *profile_bound(runner *self, seat *s)
 {
     tg_session_profile(s->session, true);
     PyObject *outputs = run_bound(self, s);
@@ -175,7 +179,7 @@ static PyObject *profile_bound(const runner *self, seat *s)
     return steps;
 }
 
-static PyObject *with_inputs(PyObject *object, arguments given, PyObject *(*action)(const runner *, seat *))
+static PyObject *with_inputs(PyObject *object, arguments given, PyObject *(*action)(runner *, seat *))
 {
     runner *self = (runner *)object;
     seat *s = take_seat(self);

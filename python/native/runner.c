@@ -127,6 +127,7 @@ static PyObject *runner_attach(PyObject *object, PyObject *arguments)
     self->input_count = signature->input_count;
     self->outputs = signature->outputs;
     self->output_count = signature->output_count;
+    self->knows_outputs = false;
     self->has_open_outputs = resizable;
     for (size_t i = 0; i < self->input_count; i++)
         self->has_open_outputs |= is_open(&self->inputs[i].info);

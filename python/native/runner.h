@@ -34,6 +34,7 @@ typedef struct runner {
     size_t input_count, output_count;
     PyObject *input_names;
     bool has_open_outputs;
+    bool knows_outputs; /* whether a plan has been asked which of them depend on data */
 } runner;
 
 /* Whether a description leaves any of its shape open. */

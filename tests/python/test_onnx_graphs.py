@@ -4,6 +4,7 @@ import mmap
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from support import load
@@ -89,6 +90,13 @@ def test_shapes_that_depend_on_data_reach_later_operators():
     """
     feeds = [{"x": real(4, 5)}, {"x": real(4, 5)}, {"x": -abs(real(4, 5))}, {"x": real(0, 5)}]
     assert_all_agree(model_of(body, feeds[0], "y, places", {"zero": np.float32(0)}), *feeds)
+
+
+def test_a_stale_declared_shape_does_not_bind_an_output_that_depends_on_data():
+    model = onnx.parser.parse_model('<opset_import: ["" : 21]> g (float[4] x) => (int64[1, 9] y) { y = NonZero(x) }')
+    loaded = load(model.SerializeToString())
+    for values, places in [([0, 1, 0, 2], [1, 3]), ([5, 0, 0, 0], [0])]:
+        assert loaded.run(np.float32(values))[0].tolist() == [places]
 
 
 def test_a_list_that_a_loop_fills():
@@ -185,7 +193,9 @@ CASES = [
     case(
         "y = NonMaxSuppression(x, s, K, Z, Z)",
         x=np.float32([[[0, 0, 1, 1], [0, 0.9, 1, 2], [0, 5, 1, 6], [0, 8, 1, 9]]]),
-        s=np.float32([[[0.9, 0.8, 0.7, 0]]]), K=[4], Z=np.float32([0]),
+        s=np.float32([[[0.9, 0.8, 0.7, 0]]]),
+        K=[4],
+        Z=np.float32([0]),
     ),
     case("y, z = Split(x, S)", outputs="y, z", x=(4,), S=np.int64([])),
     case("y = PRelu(x, S)", x=IMAGE, S=(3, 1, 1)),

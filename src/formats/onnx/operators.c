@@ -35,10 +35,11 @@ tg_value tg_onnx_translate(tg_onnx_call *call)
 {
     const unsigned traits = call->op->traits;
     if (!(traits & TG_ONNX_DECIDES)) {
+        const int32_t operands = strcmp(call->op->inputs, "xx") == 0 ? 2 : 1;
         const bool rounds =
-            traits & TG_ONNX_ROUNDS && call->target && (has_one_scale(call, 0) || has_one_scale(call, 1));
+            traits & TG_ONNX_ROUNDS && call->target && (has_one_scale(call, 0) || has_one_scale(call, operands - 1));
         for (int32_t i = 0; i < call->input_count; i++) {
-            const bool stays = (rounds && i < 2) || (traits & TG_ONNX_KEEPS && i == 0);
+            const bool stays = (rounds && i < operands) || (traits & TG_ONNX_KEEPS && i == 0);
             if (!stays || !has_one_scale(call, i))
                 call->inputs[i] = tg_onnx_dequantized(call, call->inputs[i]);
         }
