@@ -164,7 +164,7 @@ static void write_chain(const chain *c, const cut *k)
         patch.output = i + 1 < c->count ? &k->between[i] : NULL;
         if (c->packings[i].is_depthwise)
             tg_cl_write_depthwise(compiler, stage, &patch,
-                                  tg_cl_choose_strip(stage->step, patch.size, 1, group_size / 2));
+                                  tg_cl_choose_strip(compiler, stage->step, patch.size, 1, group_size / 2));
         else
             tg_cl_write_product(compiler, stage, &patch, (tg_cl_tile){1, 1, 1});
     }

@@ -152,6 +152,7 @@ static tg_status choose_form(tg_cl_device *device, const char *given, tg_error *
 static void read_limits(tg_cl_device *device)
 {
     const tg_cl_driver *cl = &device->cl;
+    device->is_cpu = number_of(cl, device->id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU;
     device->tunes = is_gpu(cl, device->id);
     device->local_bytes = number_of(cl, device->id, CL_DEVICE_LOCAL_MEM_SIZE);
     device->largest_buffer = tg_min(number_of(cl, device->id, CL_DEVICE_MAX_MEM_ALLOC_SIZE), PTRDIFF_MAX);

@@ -25,6 +25,7 @@ typedef struct tg_cl_device {
     tg_cl_form form;
     bool exact_division;
     bool tunes;          /* only a GPU repays the time */
+    bool is_cpu;         /* such a driver is slow to compile, and gains little from large tiles */
     int32_t group_limit; /* the work-items that a group can have, whatever its kernel */
     int32_t largest_group;
     int64_t local_bytes, largest_buffer;

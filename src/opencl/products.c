@@ -108,6 +108,11 @@ int64_t tg_cl_write_product(tg_cl_compiler *compiler, const tg_cl_stage *stage, 
     return items * tile.split * TG_CL_TEAM;
 }
 
+static bool wants_short_kernels(const tg_cl_compiler *compiler)
+{
+    return compiler->device->is_cpu && !compiler->options->always_split;
+}
+
 /* The smallest tile, with the terms shared among as many teams as bring their number to `wanted`. */
 static tg_cl_tile split_tile(const tg_cl_device *device, const product *p, int64_t wanted)
 {
@@ -127,7 +132,7 @@ static int32_t list_tiles(const tg_cl_compiler *compiler, const product *p, tg_c
     const bool testing = compiler->options->always_split;
     const int64_t enough = testing ? 1 : device->facts.compute_units * 8;
     int32_t count = 0;
-    for (size_t i = 0; i < TG_COUNT(shapes); i++) {
+    for (size_t i = 0; i < TG_COUNT(shapes) && !wants_short_kernels(compiler); i++) {
         const tg_cl_tile tile = shapes[i];
         /* Mali and Adreno have 64 registers or so for each work-item. */
         const bool fits = tile.down * tile.across <= (device->form >= TG_CL_DP4A ? 4 : 2);
@@ -183,9 +188,10 @@ static bool suits(const tg_window *window, tg_cl_strip strip)
 
 static const tg_cl_strip strips[] = {{2, 4}, {1, 7}, {2, 2}, {1, 4}, {1, 2}};
 
-tg_cl_strip tg_cl_choose_strip(const tg_step *step, const int64_t area[2], int64_t images, int64_t wanted)
+tg_cl_strip tg_cl_choose_strip(const tg_cl_compiler *compiler, const tg_step *step, const int64_t area[2],
+                               int64_t images, int64_t wanted)
 {
-    for (size_t i = 0; i < TG_COUNT(strips); i++)
+    for (size_t i = 0; i < TG_COUNT(strips) && !wants_short_kernels(compiler); i++)
         if (suits(&step->conv.window, strips[i]) && area[0] % strips[i].height == 0 && area[1] % strips[i].width == 0 &&
             images * strips_in(step, area, strips[i]) >= wanted)
             return strips[i];
@@ -220,7 +226,7 @@ void tg_cl_plan_depthwise(tg_cl_compiler *compiler, tg_cl_stage *stage)
     const int64_t area[] = {to[1] > 16 || testing ? tg_round_up(to[1], 2) : to[1],
                             to[2] > 16 || (testing && to[2] != 7) ? tg_round_up(to[2], 4) : to[2]};
     const tg_cl_strip first =
-        tg_cl_choose_strip(step, area, to[0], testing ? 1 : compiler->device->facts.compute_units * 512);
+        tg_cl_choose_strip(compiler, step, area, to[0], testing ? 1 : compiler->device->facts.compute_units * 512);
     tg_cl_end_kernel(compiler, tg_cl_write_depthwise(compiler, stage, NULL, first));
     if (is_worth_tuning(compiler, step) && first.width * first.height > 4)
         tg_cl_end_kernel(compiler, tg_cl_write_depthwise(compiler, stage, NULL, (tg_cl_strip){first.height, 2}));

@@ -37,6 +37,7 @@ int64_t tg_cl_write_depthwise(tg_cl_compiler *compiler, const tg_cl_stage *stage
                               tg_cl_strip strip);
 
 /* The largest strip that divides an area and leaves `wanted` items or more in `images` of them. */
-tg_cl_strip tg_cl_choose_strip(const tg_step *step, const int64_t area[2], int64_t images, int64_t wanted);
+tg_cl_strip tg_cl_choose_strip(const tg_cl_compiler *compiler, const tg_step *step, const int64_t area[2],
+                               int64_t images, int64_t wanted);
 
 #endif
