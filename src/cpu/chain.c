@@ -2,6 +2,7 @@
  * waits between its steps, at the price of computing twice the rows where two lanes meet. */
 #include "cpu/chain.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "cpu/band.h"
@@ -104,6 +105,22 @@ static bool reshape_reduction(tg_step *step, const tg_view *image)
     return true;
 }
 
+/* Laying a chain out walks through all its bands, which a small file must not be able to make endless. The limit on a
+ * row keeps sums of sizes from overflowing. */
+static void forgo_excess_rows(const tg_program *program, bool *by_rows)
+{
+    enum { MOST_ROWS = 1 << 22, LONGEST_ROW = 1 << 30 };
+    int64_t left = MOST_ROWS;
+    for (size_t i = 0; i < program->step_count; i++) {
+        const tg_step *step = &program->steps[i];
+        const tg_view *output = tg_step_output(step);
+        const int64_t rows = by_rows[i] ? output->info.shape[0] * height_of(step) : 0;
+        by_rows[i] = by_rows[i] && rows <= left && step->operands->info.shape[1] <= MOST_ROWS &&
+                     llabs(row_size(output)) <= LONGEST_ROW;
+        left -= by_rows[i] ? rows : 0;
+    }
+}
+
 tg_status tg_cpu_chains_find(tg_program *program, int32_t threads, tg_region *region, tg_cpu_chains *chains,
                              tg_error *error)
 {
@@ -136,6 +153,8 @@ tg_status tg_cpu_chains_find(tg_program *program, int32_t threads, tg_region *re
         if (!by_rows[i] && step->primitive == TG_PRIM_COPY && source && source->info.shape[1] > 1)
             by_rows[i] = reshape_by_rows(step, source);
     }
+
+    forgo_excess_rows(program, by_rows);
 
     const long cache_size = sysconf(_SC_LEVEL2_CACHE_SIZE);
     *chains = (tg_cpu_chains){.program = program,

@@ -98,7 +98,24 @@ def tflite_stretching(width):
     return graph.finish(*(graph.add("RESIZE_BILINEAR", [x, [3, width + i]]) for i in range(500)))
 
 
+def tflite_convolving(*shape):
+    graph = Graph()
+    x = graph.add("BROADCAST_TO", [graph.input(np.float32, [1]), list(shape)])
+    for _ in range(4):
+        x = graph.add("CONV_2D", [x, np.ones((8, 3, 3, 8), np.float32), None], strideW=1, strideH=1)
+    return graph.finish(x)
+
+
+def tflite_resizing_slabs():
+    graph = Graph()
+    x = graph.add("BROADCAST_TO", [graph.input(np.float32, [1]), [1, 4, 5, 7, 1, 16, 786444, 11]])
+    return graph.finish(graph.add("RESIZE_NEAREST_NEIGHBOR", [x, [7, 11]]))
+
+
 GREEDY = {
+    "images.tflite": (lambda: tflite_convolving(1 << 27, 8, 8, 8), "out of memory"),
+    "rows.tflite": (lambda: tflite_convolving(1, 1 << 29, 16, 8), "out of memory"),
+    "slabs.tflite": (tflite_resizing_slabs, "out of memory"),
     "endless.tflite": (tflite_endless_initializer, "more work than the limit"),
     "terabytes.onnx": (lambda: onnx_expanding(1 << 21, 1 << 21), "above the limit"),
     "terabytes.tflite": (lambda: tflite_expanding(1 << 21, 1 << 21), "above the limit"),
