@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { TILE_FLOATS = 2048, SLACK = TG_WIDEST_VECTOR };
+enum { TILE_FLOATS = 2048, SLACK = TG_WIDEST_VECTOR, BAND_ROWS = 8, SHORT_ROW_BYTES = 16384 };
 
 typedef struct resize_plan {
     const tg_cpu_unit *unit;
@@ -234,6 +234,9 @@ static tg_status plan_blend(resize_plan *plan, tg_region *region, tg_cpu_kernel 
         TG_TRY(plan_tile(plan, (tg_span){end, width}, region, error));
     kernel->name = "resize";
     kernel->run = run_blend;
+    /* Each call makes its first rows across anew, which counts where many output rows share them. */
+    const bool grows = shape[1] > plan->input->info.shape[1] && shape[1] >= 8 * BAND_ROWS;
+    kernel->row_grain = grows && tg_byte_stride(plan->output, 1) <= SHORT_ROW_BYTES ? BAND_ROWS : 1;
     kernel->scratch_size = (size_t)((plan->input_floats + (taps + 1) * plan->row_floats) * 4 + (int64_t)taps * 16);
     kernel->cycles = (double)tg_tensor_elements(&plan->output->info) * (taps + plan->resize->x.taps) / lanes;
     return TG_OK;

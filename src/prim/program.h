@@ -43,7 +43,8 @@ typedef struct tg_buffer_use {
 tg_buffer_use *tg_program_uses(const tg_program *program, tg_region *region);
 
 /* The rewrites that suit every back end: drop unused steps, fuse maps into one another and clamps into their
- * producers, and let producers write where a copy would have put their results. Integer bytes stay the same. */
+ * producers, let producers write where a copy would have put their results, and make large tensors late. Integer bytes
+ * stay the same. */
 tg_status tg_program_optimize(tg_program *program, tg_error *error);
 
 /* The last of those rewrites alone. It is worth running again after tg_program_store_bytes_as, which can leave a map

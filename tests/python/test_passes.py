@@ -460,3 +460,27 @@ def test_a_class_map_is_made_in_bands(dtype, classes):
     (found,), (expected,) = load(content).run(net.fed), load(content, optimize=False).run(net.fed)
     assert len(np.unique(expected)) > 1
     np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("name", ["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"])
+@pytest.mark.parametrize("options", [{}, {"halfPixelCenters": True}, {"alignCorners": True}])
+@pytest.mark.parametrize("size", [[60, 72], [61, 72]])
+def test_a_mean_goes_before_an_even_upsampling(name, options, size):
+    net = Net(np.float32, 1, 5, 4, 16)
+    large = net.add(name, [net.x, size], **options)
+    gated = net.add("MUL", [large, net.add("MEAN", [large, [1, 2]], keepDims=True)])
+    even = size == [60, 72] and ("halfPixelCenters" in options or (not options and "NEAREST" in name))
+    assert net.kernels(gated) == (["reduce", "resize", "map"] if even else ["resize", "reduce", "map"])
+
+
+@pytest.mark.parametrize("activation", [Activation.NONE, Activation.RELU])
+def test_a_mean_goes_before_a_sum_and_a_widening_convolution(activation):
+    net = Net(np.float32, 2, 40, 36, 4)
+    parts = [
+        net.conv(net.x, 32, 1, 1, 4, fusedActivationFunction=function) for function in (Activation.NONE, activation)
+    ]
+    window = {"filterHeight": 40, "filterWidth": 36, "strideH": 40, "strideW": 36, "padding": VALID}
+    mean = net.add("AVERAGE_POOL_2D", [net.add("ADD", parts)], **window)
+    assert net.kernels(mean).count("reduce") == 2
+    work = sum(step.multiply_adds for step in load(net.finish(mean)).steps)
+    assert work == 2 * 32 * 4 * (1 + (40 * 36 if activation else 1))

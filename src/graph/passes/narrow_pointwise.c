@@ -5,20 +5,6 @@
 
 enum { INPUT, WEIGHTS, BIAS, IMAGE_RANK = 4 };
 
-static bool is_pointwise(const tg_graph *graph, const tg_node *node)
-{
-    if (!node || tg_kind_of(node) != TG_OP_CONV)
-        return false;
-    const tg_conv_params *params = node->params;
-    const tg_tensor_info *weights = &graph->values[node->inputs[WEIGHTS]].info;
-    bool plain = weights->rank == IMAGE_RANK && params->groups <= 1 &&
-                 !graph->values[node->outputs[0]].info.quant.scales && !tg_constant_data(graph, node->inputs[INPUT]);
-    for (size_t i = 0; i < 2 && plain; i++)
-        plain = weights->shape[tg_first_spatial_axis(weights) + (int32_t)i] == 1 && params->stride[i] <= 1 &&
-                params->padding[2 * i] == 0 && params->padding[2 * i + 1] == 0;
-    return plain;
-}
-
 static tg_value convolve(tg_composer *to, const tg_node *conv, tg_value input)
 {
     return tg_repeat_node(to, conv, conv->params, TG_VALUES(input, conv->inputs[WEIGHTS], tg_input_of(conv, BIAS)));
@@ -133,7 +119,7 @@ static tg_value gather_then_convolve(tg_composer *to, const tg_node *gather)
     tg_node head[LONGEST_HEAD];
     int32_t length = 0;
     tg_value value = gather->inputs[0];
-    for (; length < LONGEST_HEAD && is_pointwise(graph, tg_sole_producer(graph, value, TG_OP_CONV)); length++) {
+    for (; length < LONGEST_HEAD && tg_is_pointwise(graph, tg_sole_producer(graph, value, TG_OP_CONV)); length++) {
         head[length] = *tg_producer(graph, value, TG_OP_CONV);
         value = head[length].inputs[INPUT];
     }
@@ -154,7 +140,7 @@ tg_status tg_narrow_pointwise(tg_graph *graph, tg_node *node, tg_value *replacem
     tg_value result = TG_NO_VALUE;
     if (tg_kind_of(node) == TG_OP_GATHER_ND)
         result = gather_then_convolve(&to, node);
-    else if (is_pointwise(graph, node))
+    else if (tg_is_pointwise(graph, node))
         result = tg_producer(graph, node->inputs[INPUT], TG_OP_RESIZE) ? convolve_then_upsample(&to, node)
                                                                        : convolve_common_channels_once(&to, node);
     if (result != TG_NO_VALUE) {

@@ -17,6 +17,7 @@ static tg_pass *const passes[] = {
     tg_fuse_scale_and_shift,
     tg_fuse_activation,
     tg_narrow_pointwise, /* these move products, once those have taken in all that they can */
+    tg_average_early,
     tg_count_rows,
     tg_batch_rows,
     NULL,

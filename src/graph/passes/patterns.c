@@ -191,6 +191,20 @@ tg_value tg_repeat_node(tg_composer *to, const tg_node *node, const void *params
     return result;
 }
 
+bool tg_is_pointwise(const tg_graph *graph, const tg_node *node)
+{
+    if (!node || tg_kind_of(node) != TG_OP_CONV)
+        return false;
+    const tg_conv_params *params = node->params;
+    const tg_tensor_info *weights = &graph->values[node->inputs[1]].info;
+    bool plain = weights->rank == 4 && params->groups <= 1 && !graph->values[node->outputs[0]].info.quant.scales &&
+                 !tg_constant_data(graph, node->inputs[0]);
+    for (size_t i = 0; i < 2 && plain; i++)
+        plain = weights->shape[tg_first_spatial_axis(weights) + (int32_t)i] == 1 && params->stride[i] <= 1 &&
+                params->padding[2 * i] == 0 && params->padding[2 * i + 1] == 0;
+    return plain;
+}
+
 tg_value tg_rebuild_conv(tg_composer *to, const tg_node *conv, const tg_conv_site *site, const tg_conv_params *params,
                          tg_value source)
 {

@@ -42,6 +42,9 @@ tg_value tg_scaled_operand(const tg_graph *graph, const tg_node *node, double *f
 /* Adds a node with one output again, with these parameters and inputs. It keeps its name, type and quantization. */
 tg_value tg_repeat_node(tg_composer *to, const tg_node *node, const void *params, const tg_value *inputs, size_t count);
 
+/* Whether a node, which may be NULL, is a plain 1 by 1 convolution of an image that is not constant. */
+bool tg_is_pointwise(const tg_graph *graph, const tg_node *node);
+
 /* A convolution whose input may be a sequence that was reshaped to an image. */
 typedef struct tg_conv_site {
     tg_value source;                      /* the input, before any such reshape */

@@ -14,7 +14,8 @@ static tg_status run_passes(tg_program *program, tg_program_pass *const *passes,
 tg_status tg_program_optimize(tg_program *program, tg_error *error)
 {
     static tg_program_pass *const passes[] = {tg_drop_unused_steps, tg_fold_clamps, tg_alias_copies,
-                                              tg_write_in_place,    tg_fuse_maps,   tg_drop_unused_steps};
+                                              tg_write_in_place,    tg_fuse_maps,   tg_drop_unused_steps,
+                                              tg_expand_late};
     return run_passes(program, passes, TG_COUNT(passes), error);
 }
 

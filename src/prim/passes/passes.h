@@ -7,7 +7,7 @@
 /* `scratch` is cleared once the pass returns. */
 typedef tg_status tg_program_pass(tg_program *program, tg_region *scratch, tg_error *error);
 
-tg_program_pass tg_drop_unused_steps, tg_fold_clamps, tg_fuse_maps, tg_alias_copies, tg_write_in_place;
+tg_program_pass tg_drop_unused_steps, tg_fold_clamps, tg_fuse_maps, tg_alias_copies, tg_write_in_place, tg_expand_late;
 
 /* One operand of one step. */
 typedef struct tg_mention {
