@@ -4,6 +4,7 @@
 JOBS := $(shell nproc)
 VENV := .venv/bin
 INSTALL := @tools/install_packages.sh
+WITH_PYTHON := -DTEGULA_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
 C_FILES = $(shell find include src cli python tests bench examples -name '*.[ch]')
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf opencl-c-headers \
@@ -40,8 +41,7 @@ all-packages:
 	touch $@
 
 test-build: .venv/installed
-	cmake --preset release -DTEGULA_TESTS=ON -DTEGULA_WERROR=ON -DTEGULA_PYTHON=ON \
-		-DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
+	cmake --preset release -DTEGULA_TESTS=ON -DTEGULA_WERROR=ON $(WITH_PYTHON)
 	cmake --build --preset release -j $(JOBS)
 
 test: test-build
@@ -51,11 +51,21 @@ test: test-build
 test-install: test-build
 	$(VENV)/pytest -q -n $(JOBS) tests/install
 
-test-sanitize test-tsan: test-%: packages
+# Python itself is not instrumented, so it needs the sanitizer's library first, and its leaks are not ours.
+test-sanitize: .venv/installed
 	$(INSTALL) $(CLANG_PACKAGES)
-	cmake --preset $*
-	cmake --build --preset $* -j $(JOBS)
-	ctest --preset $* -j $(JOBS)
+	cmake --preset sanitize $(WITH_PYTHON)
+	cmake --build --preset sanitize -j $(JOBS)
+	ctest --preset sanitize -j $(JOBS)
+	LD_PRELOAD=$$(clang -print-file-name=libclang_rt.asan-$$(uname -m).so) ASAN_OPTIONS=detect_leaks=0 \
+		PYTHONPATH="$(CURDIR)/build/sanitize/python" $(VENV)/pytest -q -n $(JOBS) --capture sys \
+		tests/python/test_ops_*.py tests/python/test_nnapi.py
+
+test-tsan: packages
+	$(INSTALL) $(CLANG_PACKAGES)
+	cmake --preset tsan
+	cmake --build --preset tsan -j $(JOBS)
+	ctest --preset tsan -j $(JOBS)
 
 test-aarch64 test-armhf: test-%: packages
 	$(INSTALL) $($*_PACKAGES)
