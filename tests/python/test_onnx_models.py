@@ -74,7 +74,9 @@ def test_text_detection_at_three_sizes_in_turn(shared):
         page = 1 - writing("Roof tiles", width, height, 30)[..., None] / 255
         (text,) = pair.agree(planes((page - MEAN) / DEVIATION))
         assert 0.01 < (text > 0.5).mean() < 0.5
-    assert kernels_of(pair.ours).count("copy") <= 1
+    # A narrow transposed convolution interleaves its own phases. Apart from that, only the input is copied.
+    copies = [step.name for step in pair.ours.steps if step.kernel.startswith("copy")]
+    assert [name for name in copies if "ConvTranspose" not in name] in ([], ["p2o.Conv.0"])
 
 
 def vowels(rate=16000):
