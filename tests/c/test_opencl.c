@@ -151,6 +151,12 @@ static void test_the_callers_queue_and_buffers(void **state)
     assert_int_equal(cl.clEnqueueReadBuffer(queue, x.buffer, CL_TRUE, 0, sizeof numbers, numbers, 0, NULL, NULL), 0);
     assert_negated(numbers);
 
+    /* Backwards, and so with its last element at the start of the buffer. */
+    assert_ok(tg_opencl_enqueue(b.session, &x, &(tg_opencl_tensor){y.buffer, NULL, (int64_t[]){-1}}, &error));
+    assert_int_equal(cl.clEnqueueReadBuffer(queue, y.buffer, CL_TRUE, 0, sizeof numbers, numbers, 0, NULL, NULL), 0);
+    for (int32_t i = 0; i < COUNT; i++)
+        assert_int_equal(numbers[i], COUNT - 1 - i);
+
     const tg_opencl_tensor small = on_device(&b, sizeof numbers - 4, NULL);
     assert_refused(tg_opencl_enqueue(b.session, &x, &small, &error), TG_INVALID, "holds 16380 bytes");
     assert_refused(tg_opencl_enqueue(b.session, &x, &x, &error), TG_INVALID, "overlaps");
@@ -250,14 +256,22 @@ static void test_failures_come_back_as_errors(void **state)
     close_bench(&b);
 }
 
-/* Fails each allocation in turn. */
+/* Fails each allocation in turn, with weights that are constant, weights that are not, and indices. */
 static void test_host_memory_may_run_out(void **state)
 {
     (void)state;
     bench b;
     open_bench(&b, (tg_opencl_options){0});
-    load(&b, negation(ANY));
-    const tg_tensor input = {.data = counting((int32_t[COUNT]){0}), .info = &SHAPED(TG_S32, COUNT)};
+    static const float weights[] = {1, 0, 1, 1}, expected[] = {24, 34, 10, 14, 24, 34};
+    static const int32_t rows[] = {1, 0, 1};
+    tg_graph *graph = new_graph();
+    const tg_value x = add_input(graph, SHAPED(TG_F32, ANY, 2));
+    const tg_value layer =
+        APPLY(graph, tg_fully_connected(NULL), x, add_constant(graph, SHAPED(TG_F32, 2, 2), weights));
+    const tg_value product = APPLY(graph, tg_matmul(NULL), layer, x);
+    OUTPUTS(graph, APPLY(graph, tg_gather(NULL), product, add_constant(graph, SHAPED(TG_S32, 3), rows)));
+    load(&b, graph);
+    const tg_tensor input = {.data = (float[]){1, 2, 3, 4}, .info = &SHAPED(TG_F32, 2, 2)};
     tg_status status = TG_OUT_OF_MEMORY;
     for (long failing = 1; status == TG_OUT_OF_MEMORY; failing++) {
         b.memory.fail_at = b.memory.calls + failing;
@@ -265,7 +279,7 @@ static void test_host_memory_may_run_out(void **state)
     }
     assert_int_equal(status, TG_OK);
     b.memory.fail_at = 0;
-    assert_negated(tg_session_output(b.session, 0).data);
+    assert_memory_equal(tg_session_output(b.session, 0).data, expected, sizeof expected);
     close_bench(&b);
 }
 
