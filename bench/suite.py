@@ -23,6 +23,7 @@ class Case:
     file: str
     open_size: int | None = None  # for each open axis but the batch
     pixels: tuple[float, float] = (-1, 1)  # the range of a float image
+    photo: str = "grace_hopper.bmp"
 
     @property
     def name(self) -> str:
@@ -37,7 +38,8 @@ SUITES = {
         Case("mobilenet_v3_small_224_uint8.tflite"),
         Case("ssd_mobilenet_v1_coco_quant.tflite"),
         Case("deeplabv3_mnv2_dm05_pascal_quant.tflite"),
-        Case("movenet_single_pose_lightning_ptq.tflite"),
+        # Joints that a portrait does not show land anywhere.
+        Case("movenet_single_pose_lightning_ptq.tflite", photo="labelled/image-545.jpeg"),
         Case("yamnet_int8.tflite"),
         Case("mlperf_edsr_f32b5_int8.tflite"),
         Case("mlperf_vww_96_int8.tflite"),
@@ -74,9 +76,9 @@ def shape_for(port: tegula.Port, case: Case, batch: int) -> list[int]:
     return [size if size >= 0 else (case.open_size or 0) if axis else batch for axis, size in enumerate(port.shape)]
 
 
-def photo_for(shape: list[int]) -> Array | None:
+def photo_for(shape: list[int], file: str) -> Array | None:
     """Pixels in this shape, if it is an image's. A real photo gives answers that are worth comparing."""
-    path = SHARED / "photos" / "grace_hopper.bmp"
+    path = SHARED / "photos" / file
     axis = next((axis for axis in (3, 1) if len(shape) == 4 and shape[axis] in (1, 3)), None)
     if axis is None or not path.exists():
         return None
@@ -88,7 +90,7 @@ def photo_for(shape: list[int]) -> Array | None:
 def input_for(port: tegula.Port, case: Case, batch: int) -> Array:
     shape = shape_for(port, case, batch)
     random = np.random.default_rng(0)
-    photo = photo_for(shape)
+    photo = photo_for(shape, case.photo)
     levels = random.uniform(0, 255, shape) if photo is None else photo
     if port.dtype.kind == "f":
         values = case.pixels[0] + levels * ((case.pixels[1] - case.pixels[0]) / 255)

@@ -3,15 +3,24 @@
 #include "cpu/chain.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "cpu/band.h"
-#include "cpu/knob.h"
 
 enum {
-    DEFAULT_CACHE_SIZE = 512 << 10,
     FEWEST_BAND_PIXELS = 48, /* below this, tiles are not filled and weights are read too often */
+    FEWEST_LANE_ROWS = 6,    /* at which threads gain from a chain of small tensors */
 };
+
+/* In bytes. They suit a second-level cache of 512 KB; larger ones gain little from larger bands, which cost memory. */
+enum {
+    SMALL_TENSOR = 128 << 10,   /* needs no chain */
+    HUGE_TENSOR = 2 << 20,      /* is worth a chain of any footprint */
+    BANDS_SIZE = 160 << 10,     /* of all a chain's windows together, where their halos allow */
+    MOST_FOOTPRINT = 600 << 10, /* of windows and weights */
+};
+
+/* The share of a chain's work that may be done twice. */
+static const double MOST_OVERLAP = 0.1;
 
 static bool has_window(const tg_step *step)
 {
@@ -155,13 +164,7 @@ tg_status tg_cpu_chains_find(tg_program *program, int32_t threads, tg_region *re
     }
 
     forgo_excess_rows(program, by_rows);
-
-    const long cache_size = sysconf(_SC_LEVEL2_CACHE_SIZE);
-    *chains = (tg_cpu_chains){.program = program,
-                              .uses = uses,
-                              .by_rows = by_rows,
-                              .threads = threads,
-                              .cache_size = cache_size > 0 ? cache_size : DEFAULT_CACHE_SIZE};
+    *chains = (tg_cpu_chains){.program = program, .uses = uses, .by_rows = by_rows, .threads = threads};
     return TG_OK;
 }
 
@@ -220,7 +223,7 @@ static int64_t halo_of(const tg_step *step)
 static int64_t fewest_band_rows(const tg_step *step)
 {
     const int64_t rows = tg_divide_up(FEWEST_BAND_PIXELS, tg_step_output(step)->info.shape[2]);
-    return tg_max(rows, (int64_t)knob("TG_HALO", 2) * halo_of(step));
+    return tg_max(rows, 2 * halo_of(step));
 }
 
 static int64_t weight_size(const tg_step *step)
@@ -247,7 +250,6 @@ int32_t tg_cpu_chain_length(const tg_cpu_chains *chains, size_t first)
     if (!chains->by_rows[first])
         return 1;
     const int64_t batch = tg_step_output(steps)->info.shape[0];
-    const int64_t small = (int64_t)(chains->cache_size * knob("TG_SMALL", 0.25)), huge = 4 * chains->cache_size;
     const double meetings = batch % chains->threads ? (chains->threads - 1) / (double)batch : 0;
 
     int32_t length = 1;
@@ -264,9 +266,9 @@ int32_t tg_cpu_chain_length(const tg_cpu_chains *chains, size_t first)
 
         const bool closed = reach <= index;
         if (closed) {
-            const bool crowded = footprint > chains->cache_size * knob("TG_CROWD", 0.6) && smallest_end < huge;
+            const bool crowded = footprint > MOST_FOOTPRINT && smallest_end < HUGE_TENSOR;
             const bool narrow = batch * height_of(step) < chains->threads;
-            if (count > 1 && (crowded || narrow || meetings * overlap_of(steps, count) > knob("TG_OVERLAP", 0.1)))
+            if (count > 1 && (crowded || narrow || meetings * overlap_of(steps, count) > MOST_OVERLAP))
                 break;
             /* Of the places where it could end, take the latest with the least to store. */
             if (size <= smallest_end) {
@@ -274,8 +276,8 @@ int32_t tg_cpu_chain_length(const tg_cpu_chains *chains, size_t first)
                 smallest_end = size;
             }
             const bool saves_waits =
-                chains->threads > 1 && batch * height_of(step) >= knob("TG_ROWS", 6) * chains->threads;
-            if (size <= small && !saves_waits)
+                chains->threads > 1 && batch * height_of(step) >= (int64_t)FEWEST_LANE_ROWS * chains->threads;
+            if (size <= SMALL_TENSOR && !saves_waits)
                 return count;
         }
         if (!can_be_window(chains, first, index))
@@ -312,7 +314,7 @@ tg_status tg_cpu_chain_lay_out(const tg_cpu_chains *chains, tg_cpu_stage *stage,
         }
     }
 
-    const int64_t bands = tg_divide_up(whole_size, (int64_t)(chains->cache_size * knob("TG_BUDGET", 0.3)));
+    const int64_t bands = tg_divide_up(whole_size, BANDS_SIZE);
     int64_t demand = 0; /* the rows that the node after this one asks for at a time */
     for (int32_t i = stage->node_count - 1; i >= 0; i--) {
         tg_cpu_node *node = &stage->nodes[i];

@@ -10,7 +10,7 @@ typedef struct tg_cpu_chains {
     const tg_buffer_use *uses;
     const bool *by_rows; /* for each step, whether it can run a few image rows at a time */
     int32_t threads;
-    int64_t cache_size;
+
 } tg_cpu_chains;
 
 /* Finds the steps that can join a chain, and gives the maps and copies among them the shape [N, H, W, C] of the images

@@ -1,17 +1,15 @@
 #include "cpu/conv.h"
 
-#include "cpu/knob.h"
 #include "cpu/unit.h"
 #include "cpu/weights.h"
 
 enum {
-    BLOCK_GRAIN = 24, /* pixels that make whole tiles of most shapes */
-    SMALL_BLOCK =
-        16 << 10, /* the bytes that a block reads and writes, where the weights fit beside it in the first cache */
-    LARGE_BLOCK = 128 << 10,
+    BLOCK_GRAIN = 24,         /* pixels that make whole tiles of most shapes */
     FEWEST_BLOCK_PIXELS = 96, /* that repay fetching the weights from memory */
-    FRESH_PANELS_SIZE = 128 << 10,
 };
+
+/* In bytes. A block reads and writes a small amount where the weights fit beside it in the first cache. */
+enum { SMALL_BLOCK = 16 << 10, LARGE_BLOCK = 128 << 10, MOST_WARM_WEIGHTS = 64 << 10, FRESH_PANELS_SIZE = 128 << 10 };
 
 static const tg_window_axis SINGLE = {.size = 1, .stride = 1, .dilation = 1};
 
@@ -120,17 +118,15 @@ static void choose_blocks(tg_conv_plan *plan, const problem *conv, const tg_gemm
     const int64_t read = conv->input.info.shape[3] * value_size * tg_min(conv->window.y.stride, kernel[1]) *
                          tg_min(conv->window.x.stride, kernel[2]);
     const int64_t written = kernel[0] * (int64_t)tg_type_size(plan->format.type);
-    int64_t pixels = (int64_t)knob("TG_SMALL_BLOCK", SMALL_BLOCK) / (read + written);
-    if (engine->word_grain > 1 && weights > knob("TG_AMX_SMALL", 0))
-        pixels = tg_max((int64_t)knob("TG_AMX_BLOCK", 2 * LARGE_BLOCK) / (read + written), 2 * FEWEST_BLOCK_PIXELS);
+    int64_t pixels = SMALL_BLOCK / (read + written);
+    if (engine->word_grain > 1)
+        pixels = tg_max(2 * LARGE_BLOCK / (read + written), 2 * FEWEST_BLOCK_PIXELS);
     else if (weights > SMALL_BLOCK)
-        pixels = tg_max((int64_t)knob("TG_LARGE_BLOCK", LARGE_BLOCK) / (read + written),
-                        (int64_t)knob("TG_FEWEST", FEWEST_BLOCK_PIXELS));
+        pixels = tg_max(LARGE_BLOCK / (read + written), FEWEST_BLOCK_PIXELS);
     const int64_t grain = engine->word_grain > 1 ? 2 * engine->tile_pixels : BLOCK_GRAIN;
     pixels = tg_clamp(pixels / grain, 2, 20) * grain;
 
-    /* A row that is a little too long is better kept whole; a tall window wants several rows to share what it stages.
-     */
+    /* A row that is a little too long stays whole, and a tall window shares what it stages among several rows. */
     plan->block_columns = plan->width <= 2 * pixels ? plan->width : pixels;
     plan->block_rows = 1;
     if (plan->block_columns == plan->width)
@@ -203,7 +199,7 @@ static tg_status pack_constants(const tg_cpu_request *request, tg_conv_plan *pla
         tg_pack_panel(panels, &panel, weights, packed + tg_panels_size(panels, panel.lane), sums + panel.lane);
     }
     plan->packed = packed;
-    plan->cold = size > knob("TG_COLD", 4 * SMALL_BLOCK);
+    plan->cold = size > MOST_WARM_WEIGHTS;
     plan->sums = sums;
     return TG_OK;
 }

@@ -2,15 +2,11 @@
  * unless its weights outweigh its images: lanes side by side in rows each read all the weights. */
 #include "cpu/lanes.h"
 
-#include "cpu/knob.h"
-
 /* In cycles: the wait at the end of a stage, and a share for each lane. */
-#define WAIT_CYCLES knob("TG_WAIT", 800)
-#define LANE_CYCLES knob("TG_LANE", 200)
+enum { WAIT_CYCLES = 800, LANE_CYCLES = 300 };
 
 /* Rough rates in bytes a cycle, from another core's cache and from the shared one. */
-#define FOREIGN_RATE knob("TG_FOREIGN", 5)
-#define WEIGHT_RATE knob("TG_WRATE", 24)
+enum { FOREIGN_RATE = 5, WEIGHT_RATE = 24 };
 
 typedef struct grid {
     int32_t down, across;
@@ -53,7 +49,7 @@ static double fetching_cycles(const tg_cpu_stage *stage, const tg_cpu_stage *con
     }
     /* Lanes side by side in channels write to neighbouring cache lines. */
     if (cut.across > 1)
-        foreign += size_of(tg_step_output(first)) / lanes * knob("TG_ACROSS", 1);
+        foreign += size_of(tg_step_output(first)) / lanes;
     return foreign / FOREIGN_RATE + weights / WEIGHT_RATE;
 }
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "cpu/knob.h"
 #include "cpu/weights.h"
 
 tg_panels tg_panels_of(const tg_gemm_engine *engine, const tg_view *weights, int64_t groups, int32_t segment_taps,
@@ -23,10 +22,6 @@ tg_panels tg_panels_of(const tg_gemm_engine *engine, const tg_view *weights, int
     panels.rows =
         panels.words + (engine->marked_cycles > 0 ? tg_divide_up(panels.words, engine->lanes * TG_WORD_SIZE) : 0);
     panels.count = 1 + tg_divide_up(tg_max(panels.vectors - engine->most_vectors, 0), panels.width);
-    if (engine->word_grain > 1 && panels.words > knob("TG_AMX_WIDE", 1e9)) {
-        panels.width = 2;
-        panels.count = tg_divide_up(panels.vectors, 2);
-    } /* DEBUG */
     if (thin && panels.vectors >= TG_THIN_PANEL) {
         panels.width = TG_THIN_PANEL;
         panels.count = tg_divide_up(panels.vectors, TG_THIN_PANEL);
@@ -43,12 +38,13 @@ void tg_consider_folding(tg_panels *panels, int64_t segments, int64_t words)
     const int64_t halves = tg_divide_up(last.channels, engine->lanes / 2);
     if (halves > engine->most_halves || halves == 4 || last.vectors != tg_divide_up(halves, 2) || words < 2)
         return;
-    /* In vector operations for each pixel. A tile that is one vector wide waits for its loads. */
-    const double narrow = knob("TG_NARROW", engine->lanes > 8 ? 1.15 : 1.35);
+    /* In vector operations for each pixel. A tile that is one vector wide waits for its loads, and unfolding takes
+     * four. */
+    const double narrow = engine->lanes > 8 ? 1.15 : 1.35;
     const double plain = (double)(segments * words) * (last.vectors > 1 ? last.vectors : narrow);
     const int64_t pairs = segments * (words / 2);
-    const double folded = (double)pairs * (halves > 1 ? (double)halves : narrow) +
-                          (double)(last.vectors * (segments * (words % 2) + knob("TG_UNFOLD", 4)));
+    const double folded =
+        (double)pairs * (halves > 1 ? (double)halves : narrow) + (double)(last.vectors * (segments * (words % 2) + 4));
     panels->halves = folded < plain ? (int32_t)halves : 0;
 }
 

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "cpu/conv.h"
-#include "cpu/knob.h"
 #include "cpu/weights.h"
 #include "cpu/winograd.h"
 
@@ -64,7 +63,7 @@ static double direct_cycles(const tg_gemm_engine *engine, const tg_cpu_request *
     const double vectors = (double)(groups * tg_divide_up(shape[3] / groups, engine->lanes));
     const double slower =
         engine->marked_cycles > 0 ? (engine->marked_cycles - engine->cycles) * marked_share(request) : 0;
-    const double each = words * (engine->cycles + slower) + (matrices ? knob("TG_AMX_COST", 6) : 2);
+    const double each = words * (engine->cycles + slower) + (matrices ? 6 : 2);
     const double converting = engine->convert ? (double)kernel[3] / engine->lanes : 0;
     return (double)stack * tg_cycles_with_weights((double)pixels * (vectors * each + converting),
                                                   words * vectors * engine->lanes * TG_WORD_SIZE);

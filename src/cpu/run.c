@@ -13,6 +13,7 @@ tg_status tg_cpu_call_node(const tg_cpu_task *task, const tg_cpu_node *node, tg_
                            const uintptr_t *windows)
 {
     TG_TRY(tg_stop_check(task->run->stop, task->error));
+    TG_TRY(tg_stop_check(task->run->stop, task->error));
     char **data = (char **)task->memory;
     for (int32_t i = 0, count = node->step->input_count + node->step->output_count; i < count; i++) {
         const tg_cpu_address *address = &node->operands[i];
@@ -63,7 +64,7 @@ static tg_status run_lane(const tg_cpu_executable *executable, const tg_run *run
                               .memory = (char *)run->arena + executable->lane_offset + lane * executable->lane_size,
                               .timed = run->times && lane == 0,
                               .error = error};
-    TG_TRY(tg_stop_check(run->stop, error));
+
     const int32_t row_lane = lane ? lane / stage->part_lanes : 0;
     const tg_span rows = tg_cpu_lane_rows(stage, row_lane);
     if (stage->node_count > 1)

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "cpu/conv.h"
-#include "cpu/knob.h"
 #include "cpu/product.h"
 #include "cpu/unit.h"
 #include "cpu/weights.h"
@@ -225,8 +224,7 @@ static double cycles_of(const tg_gemm_engine *engine, const tg_step *step, int32
     const double tiles = (double)(shape[0] * tg_divide_up(shape[1], side) * tg_divide_up(shape[2], side));
     const double vectors = (double)tg_divide_up(shape[3], engine->lanes), positions = (side + 2) * (side + 2);
     const double weights = positions * (double)words * vectors * engine->lanes * TG_WORD_SIZE;
-    const double transforms =
-        knob("TG_TRANSFORM", engine->float_sums ? 3.2 : 4) * ((double)tg_divide_up(words, engine->lanes) + vectors);
+    const double transforms = (engine->float_sums ? 3.2 : 4) * ((double)tg_divide_up(words, engine->lanes) + vectors);
     const double products = tiles * positions * vectors * ((double)words * engine->cycles + 1);
     return tg_cycles_with_weights(products, weights) + tiles * positions * transforms + 60 * positions;
 }
@@ -237,9 +235,6 @@ int32_t tg_winograd_side(const tg_gemm_engine *engine, const tg_cpu_request *req
         return 0;
     const tg_step *step = request->step;
     const tg_view *weights = &step->operands[TG_CONV_WEIGHTS];
-    const int32_t forced = (int32_t)knob("TG_SIDE", -1);
-    if (forced >= 0)
-        return forced;
     for (int32_t side = cycles_of(engine, step, 2) < cycles_of(engine, step, 4) ? 2 : 4; side > 0; side -= 2)
         if (cycles_of(engine, step, side) < rival &&
             (engine->float_sums || is_exact(weights, tg_program_constant(request->program, weights), side)))
@@ -276,11 +271,9 @@ static tg_status transform_weights(const tg_cpu_request *request, winograd_plan 
 static int64_t choose_block(const winograd_plan *plan, int64_t tiles)
 {
     const tg_panels *panels = &plan->direct->panels;
-    const int64_t grain = panels->engine->tile_pixels, size = (int64_t)knob("TG_WBLOCK", BLOCK_SIZE);
-    const int64_t fit = size / (plan->positions * (plan->tile_size + tg_panels_lanes(panels) * TG_WORD_SIZE));
-    const int64_t least = plan->positions * plan->weights.stride > 2 * BLOCK_SIZE
-                              ? (int64_t)knob("TG_WLEAST", MOST_BLOCK_TILES)
-                              : 2 * grain;
+    const int64_t grain = panels->engine->tile_pixels;
+    const int64_t fit = BLOCK_SIZE / (plan->positions * (plan->tile_size + tg_panels_lanes(panels) * TG_WORD_SIZE));
+    const int64_t least = plan->cold ? MOST_BLOCK_TILES : 2 * grain;
     return tg_min(tg_clamp(fit, least, MOST_BLOCK_TILES) / grain * grain, tg_round_up(tiles, grain));
 }
 
@@ -309,7 +302,7 @@ tg_status tg_plan_winograd(const tg_gemm_engine *engine, const tg_cpu_request *r
                         .tile_size = (ptrdiff_t)(input->shape[3] / engine->depth * TG_WORD_SIZE),
                         .padding = padding};
     TG_TRY(transform_weights(request, plan, error));
-    plan->cold = plan->positions * plan->weights.stride > knob("TG_WCOLD", 2 * BLOCK_SIZE);
+    plan->cold = plan->positions * plan->weights.stride > 2 * BLOCK_SIZE;
     plan->block_tiles = choose_block(plan, input->shape[0] * plan->tiles_down * plan->tiles_across);
     for (int32_t i = 0; i < plan->positions; i++)
         plan->patch_offsets[i] = i / (side + 2) * direct->input.row + i % (side + 2) * direct->input.pixel;
