@@ -46,10 +46,10 @@ typedef struct tg_conv_plan {
     int64_t block_at, terms_at, packed_at, starts_at;
 } tg_conv_plan;
 
-/* `side` makes blocks that many pixels square; 0 leaves the choice to the plan. The kernel's state is a tg_conv_plan.
+/* The kernel's state is a tg_conv_plan. One that is `for_winograd` computes a pixel at a time.
  */
-tg_status tg_plan_conv(const tg_gemm_engine *engine, const tg_cpu_request *request, int32_t side, tg_cpu_kernel *kernel,
-                       tg_error *error);
+tg_status tg_plan_conv(const tg_gemm_engine *engine, const tg_cpu_request *request, bool for_winograd,
+                       tg_cpu_kernel *kernel, tg_error *error);
 tg_status tg_run_conv(const void *state, const tg_cpu_call *call);
 
 /* Computes part of one image, whatever the call's rows. */

@@ -255,8 +255,8 @@ static int64_t plan_scratch(tg_conv_plan *plan)
     return plan->packed_at + (plan->packed ? 0 : tg_panels_size(panels, plan->fresh_panels * widest));
 }
 
-tg_status tg_plan_conv(const tg_gemm_engine *engine, const tg_cpu_request *request, int32_t side, tg_cpu_kernel *kernel,
-                       tg_error *error)
+tg_status tg_plan_conv(const tg_gemm_engine *engine, const tg_cpu_request *request, bool for_winograd,
+                       tg_cpu_kernel *kernel, tg_error *error)
 {
     const tg_step *step = request->step;
     tg_conv_plan *plan = TG_NEW(request->program->region, tg_conv_plan, 1);
@@ -265,16 +265,14 @@ tg_status tg_plan_conv(const tg_gemm_engine *engine, const tg_cpu_request *reque
     plan->format = tg_cpu_output_of(step);
     const problem conv = step->primitive == TG_PRIM_MATMUL ? lay_out_matmul(step, plan) : lay_out_conv(request, plan);
     plan->width = conv.output.info.shape[2];
-    if (side) {
-        plan->block_rows = plan->block_columns = side;
-        plan->joined_rows = false;
-    } else {
+    if (for_winograd)
+        plan->block_rows = plan->block_columns = 1;
+    else
         choose_blocks(plan, &conv, engine);
-    }
     TG_TRY(plan_reads(request->program, plan, &conv, engine, error));
-    if (!side && tg_program_constant(request->program, &step->operands[TG_CONV_WEIGHTS]))
+    if (!for_winograd && tg_program_constant(request->program, &step->operands[TG_CONV_WEIGHTS]))
         tg_consider_folding(&plan->panels, plan->panels.segments, plan->panels.segment_words);
-    else if (side && plan->panels.words % 18 == 0)
+    else if (for_winograd && plan->panels.words % 18 == 0)
         tg_consider_folding(&plan->panels, 1, plan->panels.words / 9); /* Winograd's method takes one tap at a time */
     TG_TRY(plan_channels(request, plan, &conv, error));
 

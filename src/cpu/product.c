@@ -92,5 +92,5 @@ tg_status tg_plan_product(const tg_gemm_engines *engines, const tg_cpu_request *
 
     const int32_t side = request->options->optimize ? tg_winograd_side(general, request, least) : 0;
     return side ? tg_plan_winograd(general, request, side, kernel, error)
-                : tg_plan_conv(best, request, 0, kernel, error);
+                : tg_plan_conv(best, request, false, kernel, error);
 }

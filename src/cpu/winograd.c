@@ -11,6 +11,7 @@
 enum {
     BLOCK_SIZE = 192 << 10, /* the bytes of a block's transformed inputs and sums */
     MOST_BLOCK_TILES = 60,
+    MOST_DILATION = 64,
     FEWEST_RAISED_ROWS = 128,         /* that can afford the further row of tiles */
     STRIP_TILES = 8,                  /* transformed back at a time */
     LARGEST_WEIGHT = INT16_MAX / 144, /* that stays within int16 when it is transformed for the larger tile */
@@ -19,8 +20,9 @@ enum {
 typedef struct winograd_plan {
     const tg_conv_plan *direct; /* has the panels, the strides and the numbers for each channel */
     int32_t side, positions;
-    int32_t phase;      /* the rows by which the tiles are raised */
-    int64_t input_rows; /* that some output reads; in a band, no others exist */
+    int64_t dilation, span; /* from one output of a tile to the next, and from one tile to the next */
+    int32_t phase;          /* the rows by which the tiles are raised */
+    int64_t input_rows;     /* that some output reads; in a band, no others exist */
     int64_t tiles_down, tiles_across, block_tiles;
     int64_t channels;
     ptrdiff_t tile_size; /* of one tile's transformed input, at one position */
@@ -33,18 +35,29 @@ typedef struct winograd_plan {
     ptrdiff_t inputs_at, inputs_stride, sums_at, sums_stride, rows_at;
 } winograd_plan;
 
-/* A place in the order of the tiles. `y` and `x` are those of its first output. */
+/* A place in the order of the tiles. `y` and `x` are those of its first output. Dilated tiles interleave: a row of them
+ * is gone through once for each of its first columns. */
 typedef struct cursor {
     int64_t image, y, x;
 } cursor;
 
 static void advance(const winograd_plan *plan, cursor *at, int64_t tiles)
 {
-    if ((at->x += tiles * plan->side) < plan->direct->width)
+    const int64_t dilation = plan->dilation, width = plan->direct->width;
+    if ((at->x += tiles * plan->span) < width)
+        return;
+    if ((at->x = at->x % dilation + 1) < tg_min(dilation, width))
         return;
     at->x = 0;
-    if ((at->y += plan->side) >= plan->direct->height)
+    at->y += (at->y + 1) % dilation ? 1 : plan->span - dilation + 1;
+    if (at->y >= plan->direct->height)
         *at = (cursor){.image = at->image + 1, .y = -plan->phase};
+}
+
+/* The tiles that begin among the first `outputs` of an axis. */
+static int64_t count_tiles(int64_t outputs, int64_t side, int64_t dilation)
+{
+    return outputs / (side * dilation) * dilation + tg_min(outputs % (side * dilation), dilation);
 }
 
 static void transform_tile(const winograd_plan *plan, const char *input, cursor at, tg_positions to)
@@ -52,7 +65,8 @@ static void transform_tile(const winograd_plan *plan, const char *input, cursor 
     const tg_conv_plan *direct = plan->direct;
     const tg_window *window = &direct->step->conv.window;
     const int64_t *shape = direct->step->operands[TG_CONV_INPUT].info.shape;
-    const int64_t top = at.y - window->y.before, left = at.x - window->x.before, size = plan->side + 2;
+    const int64_t top = at.y - window->y.before, left = at.x - window->x.before;
+    const int64_t size = plan->span + plan->dilation + 1;
     const ptrdiff_t corner = at.image * direct->input.stack + top * direct->input.row + left * direct->input.pixel;
     const tg_winograd *winograd = direct->panels.engine->winograd;
     if (top >= 0 && left >= 0 && top + size <= plan->input_rows && left + size <= shape[2]) {
@@ -61,8 +75,8 @@ static void transform_tile(const winograd_plan *plan, const char *input, cursor 
     }
     ptrdiff_t offsets[TG_MOST_POSITIONS];
     const ptrdiff_t from_padding = (ptrdiff_t)((uintptr_t)input - (uintptr_t)plan->padding) + corner;
-    for (int64_t y = top, i = 0; y < top + size; y++)
-        for (int64_t x = left; x < left + size; x++, i++)
+    for (int64_t y = top, i = 0; y < top + size; y += plan->dilation)
+        for (int64_t x = left; x < left + size; x += plan->dilation, i++)
             offsets[i] =
                 y >= 0 && y < plan->input_rows && x >= 0 && x < shape[2] ? from_padding + plan->patch_offsets[i] : 0;
     winograd->input(plan->side, plan->padding, offsets, plan->channels, to);
@@ -104,6 +118,11 @@ static void multiply_positions(const winograd_plan *plan, const tg_cpu_call *cal
     }
 }
 
+static int64_t pixel_offset(const tg_image_strides *strides, cursor at, int64_t y)
+{
+    return at.image * strides->stack + y * strides->row + at.x * strides->pixel;
+}
+
 /* Writes one panel of `count` tiles side by side, of which the first is number `index` in its block. */
 static void finish_strip(const winograd_plan *plan, const tg_cpu_call *call, int64_t part, cursor at, int64_t index,
                          int64_t count)
@@ -119,28 +138,26 @@ static void finish_strip(const winograd_plan *plan, const tg_cpu_call *call, int
                                                        (const int32_t *)direct->starts + panel.lane, sums);
 
     const int32_t inputs = direct->step->input_count;
-    const int64_t offset = panel.channel * (tg_type_is_byte(direct->format.type) ? 1 : 4);
-    const tg_span rows = {tg_max(tg_max(at.y, 0), call->rows.begin - first_row),
-                          tg_min(tg_min(at.y + plan->side, direct->height), call->rows.end - first_row)};
+    const int64_t offset = panel.channel * (tg_type_is_byte(direct->format.type) ? 1 : 4), dilation = plan->dilation;
+    const int64_t columns = tg_min(count * plan->side, tg_divide_up(direct->width - at.x, dilation));
+    const tg_cpu_call again = {.data = call->data, .parts = {part, part + 1}, .scratch = scratch};
     tg_gemm_task task = {.vectors = panel.vectors,
                          .channels = panel.channels,
                          .multipliers = direct->multipliers ? direct->multipliers + panel.lane : NULL,
-                         .addend_stride = direct->addend.pixel,
+                         .addend_stride = (ptrdiff_t)dilation * direct->addend.pixel,
                          .format = &direct->format,
-                         .output_stride = direct->output.pixel};
-    for (int64_t y = rows.begin; y < rows.end; y++) {
+                         .output_stride = (ptrdiff_t)dilation * direct->output.pixel};
+    const int64_t end = tg_min(tg_min(at.y + plan->span, direct->height), call->rows.end - first_row);
+    for (int64_t y = at.y; y < end; y += dilation, sums += count * plan->side * pixel_size) {
+        if (y < 0 || y < call->rows.begin - first_row)
+            continue;
         if (inputs > TG_CONV_ADDEND)
-            task.addend =
-                call->data[TG_CONV_ADDEND] + (at.image * direct->addend.stack + y * direct->addend.row + offset);
-        task.output = call->data[inputs] + (at.image * direct->output.stack + y * direct->output.row + offset);
-        engine->finish(&task, sums + (y - at.y) * count * plan->side * pixel_size, at.x,
-                       tg_min(count * plan->side, direct->width - at.x));
-    }
-
-    for (uint64_t rest = suspects; rest; rest &= rest - 1) {
-        const int64_t x = at.x + __builtin_ctzll(rest) * plan->side;
-        const tg_cpu_call again = {.data = call->data, .parts = {part, part + 1}, .scratch = scratch};
-        tg_run_conv_on(direct, &again, at.image, rows, (tg_span){x, tg_min(x + plan->side, direct->width)});
+            task.addend = call->data[TG_CONV_ADDEND] + (pixel_offset(&direct->addend, at, y) + offset);
+        task.output = call->data[inputs] + (pixel_offset(&direct->output, at, y) + offset);
+        engine->finish(&task, sums, 0, columns);
+        for (int64_t i = 0, x = at.x; suspects && i < columns; i++, x += dilation)
+            if (suspects >> i / plan->side & 1)
+                tg_run_conv_on(direct, &again, at.image, (tg_span){y, y + 1}, (tg_span){x, x + 1});
     }
 }
 
@@ -149,10 +166,12 @@ static tg_status run(const void *state, const tg_cpu_call *call)
     const winograd_plan *plan = state;
     const int64_t height = plan->direct->height, first = call->rows.begin, last = call->rows.end - 1;
     const int64_t grain = plan->direct->panels.engine->tile_pixels;
-    const int64_t top = (first % height + plan->phase) / plan->side,
-                  bottom = (last % height + plan->phase) / plan->side;
-    cursor at = {first / height, top * plan->side - plan->phase, 0};
-    int64_t left = ((last / height - at.image) * plan->tiles_down + bottom - top + 1) * plan->tiles_across;
+    const int64_t top = (first % height + plan->phase) / plan->span * plan->span;
+    const int64_t bottom = tg_min(tg_round_up(last % height + 1 + plan->phase, plan->span), height + plan->phase);
+    cursor at = {first / height, top - plan->phase, 0};
+    int64_t left = ((last / height - at.image) * plan->tiles_down + count_tiles(bottom, plan->side, plan->dilation) -
+                    count_tiles(top, plan->side, plan->dilation)) *
+                   plan->tiles_across;
     for (int64_t blocks = tg_divide_up(left, plan->block_tiles), tiles; left > 0; blocks--, left -= tiles) {
         tiles = tg_min(tg_round_up(tg_divide_up(left, blocks), grain), left);
         cursor next = at;
@@ -162,7 +181,7 @@ static tg_status run(const void *state, const tg_cpu_call *call)
                 (tg_positions){(char *)call->scratch + plan->inputs_at + i * plan->tile_size, plan->inputs_stride});
         multiply_positions(plan, call, tiles);
         for (int64_t i = 0, count; i < tiles; i += count, advance(plan, &at, count)) {
-            count = tg_min(tg_min(tiles - i, STRIP_TILES), plan->tiles_across - at.x / plan->side);
+            count = tg_min(tg_min(tiles - i, STRIP_TILES), tg_divide_up(plan->direct->width - at.x, plan->span));
             for (int64_t part = call->parts.begin; part < call->parts.end; part++)
                 finish_strip(plan, call, part, at, i, count);
         }
@@ -210,8 +229,9 @@ static bool applies(const tg_gemm_engine *engine, const tg_cpu_request *request)
     const tg_window_axis *y = &step->conv.window.y, *x = &step->conv.window.x;
     const tg_view *input = &step->operands[TG_CONV_INPUT], *bias = &step->operands[TG_CONV_BIAS];
     return engine->winograd && step->primitive == TG_PRIM_CONV && step->conv.groups == 1 && y->size == 3 &&
-           x->size == 3 && y->stride == 1 && x->stride == 1 && y->dilation == 1 && x->dilation == 1 &&
-           input->info.type != TG_S8 && input->info.shape[3] >= (int64_t)engine->lanes * engine->depth &&
+           x->size == 3 && y->stride == 1 && x->stride == 1 && y->dilation == x->dilation &&
+           y->dilation <= MOST_DILATION && input->info.type != TG_S8 &&
+           input->info.shape[3] >= (int64_t)engine->lanes * engine->depth &&
            input->info.shape[3] % engine->depth == 0 &&
            tg_program_constant(request->program, &step->operands[TG_CONV_WEIGHTS]) &&
            (!tg_view_is_present(bias) || tg_program_constant(request->program, bias));
@@ -221,7 +241,9 @@ static double cycles_of(const tg_gemm_engine *engine, const tg_step *step, int32
 {
     const int64_t *shape = tg_step_output(step)->info.shape;
     const int64_t words = step->operands[TG_CONV_INPUT].info.shape[3] / engine->depth;
-    const double tiles = (double)(shape[0] * tg_divide_up(shape[1], side) * tg_divide_up(shape[2], side));
+    const int32_t dilation = step->conv.window.y.dilation;
+    const double tiles =
+        (double)(shape[0] * count_tiles(shape[1], side, dilation) * count_tiles(shape[2], side, dilation));
     const double vectors = (double)tg_divide_up(shape[3], engine->lanes), positions = (side + 2) * (side + 2);
     const double weights = positions * (double)words * vectors * engine->lanes * TG_WORD_SIZE;
     const double transforms = (engine->float_sums ? 3.2 : 4) * ((double)tg_divide_up(words, engine->lanes) + vectors);
@@ -286,26 +308,30 @@ tg_status tg_plan_winograd(const tg_gemm_engine *engine, const tg_cpu_request *r
     char *padding = tg_region_data(request->program->region, pixel_size);
     TG_ALLOCATED(plan && padding);
     memset(padding, engine->float_sums ? 0 : input->quant.zero_point, pixel_size);
-    TG_TRY(tg_plan_conv(engine, request, side, kernel, error));
+    TG_TRY(tg_plan_conv(engine, request, true, kernel, error));
 
     const tg_conv_plan *direct = kernel->state;
-    const int32_t phase = direct->height >= FEWEST_RAISED_ROWS ? request->row_lag % side : 0;
-    *plan =
-        (winograd_plan){.direct = direct,
-                        .phase = phase,
-                        .input_rows = tg_min(input->shape[1], direct->height + 2 - request->step->conv.window.y.before),
-                        .side = side,
-                        .positions = (side + 2) * (side + 2),
-                        .tiles_down = tg_divide_up(direct->height + phase, side),
-                        .tiles_across = tg_divide_up(direct->width, side),
-                        .channels = input->shape[3],
-                        .tile_size = (ptrdiff_t)(input->shape[3] / engine->depth * TG_WORD_SIZE),
-                        .padding = padding};
+    const tg_window_axis *window = &request->step->conv.window.y;
+    const int64_t dilation = window->dilation;
+    const int32_t phase = dilation == 1 && direct->height >= FEWEST_RAISED_ROWS ? request->row_lag % side : 0;
+    *plan = (winograd_plan){.direct = direct,
+                            .phase = phase,
+                            .input_rows = tg_min(input->shape[1], direct->height + 2 * dilation - window->before),
+                            .side = side,
+                            .dilation = dilation,
+                            .span = side * dilation,
+                            .positions = (side + 2) * (side + 2),
+                            .tiles_down = count_tiles(direct->height + phase, side, dilation),
+                            .tiles_across = count_tiles(direct->width, side, dilation),
+                            .channels = input->shape[3],
+                            .tile_size = (ptrdiff_t)(input->shape[3] / engine->depth * TG_WORD_SIZE),
+                            .padding = padding};
     TG_TRY(transform_weights(request, plan, error));
     plan->cold = plan->positions * plan->weights.stride > 2 * BLOCK_SIZE;
     plan->block_tiles = choose_block(plan, input->shape[0] * plan->tiles_down * plan->tiles_across);
     for (int32_t i = 0; i < plan->positions; i++)
-        plan->patch_offsets[i] = i / (side + 2) * direct->input.row + i % (side + 2) * direct->input.pixel;
+        plan->patch_offsets[i] =
+            window->dilation * (i / (side + 2) * direct->input.row + i % (side + 2) * direct->input.pixel);
     for (int32_t i = 0; i < MOST_BLOCK_TILES; i++)
         plan->tile_offsets[i] = i * plan->tile_size;
 
@@ -320,7 +346,7 @@ tg_status tg_plan_winograd(const tg_gemm_engine *engine, const tg_cpu_request *r
                               .state = plan,
                               .rows = input->shape[0] * direct->height,
                               .parts = direct->panels.count,
-                              .row_grain = side,
+                              .row_grain = (int32_t)plan->span,
                               .row_phase = phase,
                               .scratch_size = (size_t)(plan->rows_at + rows_size),
                               .cycles = cycles_of(engine, request->step, side)};

@@ -3,6 +3,8 @@
  * channels is one matrix product for each position, and transformed back: 2.25 or 4 times fewer products than the
  * direct way.
  *
+ * With a dilation, the pixels of a tile and of a patch are that far apart.
+ *
  * In integers it is exact. Bytes and weights stay within int16, and the sums come out 4 or 576 times too large, modulo
  * 2^32. That is undone by a shift and by the inverse of 9, which leaves 30 or 26 bits; the weights prove that enough.
  *

@@ -164,13 +164,18 @@ static void test_three_by_three(void **state)
         trial *t = trial_begin(seed);
         random_state *random = &t->random;
         const int32_t above = (int32_t)random_between(random, 0, 2), left = (int32_t)random_between(random, 0, 2);
-        product p = {.step = {.primitive = TG_PRIM_CONV, .conv = {{{3, 1, 1, above, 1}, {3, 1, 1, left, 1}}, 1}}};
+        const int32_t dilation = seed < 16 ? 1 : 2 + (seed % 3 == 0);
+        product p = {
+            .step = {.primitive = TG_PRIM_CONV, .conv = {{{3, 1, dilation, above, 1}, {3, 1, dilation, left, 1}}, 1}}};
         const int64_t batch = 1 + (seed % 5 == 0), depth = 32 + 2 * random_between(random, 0, 4),
                       outputs = random_between(random, 24, 50);
-        const int64_t height = seed == 2 || seed == 3 ? 129 : seed % 4 ? random_between(random, 6, 9) : 2;
+        const int64_t height = seed == 2 || seed == 3 ? 129
+                               : seed % 4             ? random_between(random, 6, 9) * dilation - seed % 2
+                                                      : 2;
         const int64_t width = seed == 1 ? 70 : height > 9 ? 4 : random_between(random, 7, 14);
         choose_operands(t, &p, seed % 2 == 0,
-                        (int64_t[]){batch, height - above + 1 + (seed % 3 == 0 ? 3 : 0), width - left + 1, depth},
+                        (int64_t[]){batch, height - above + 2 * dilation - 1 + (seed % 3 == 0 ? 3 : 0),
+                                    width - left + 2 * dilation - 1, depth},
                         (int64_t[]){outputs, 3, 3, depth}, (int64_t[]){batch, height, width, outputs});
         if (seed % 4 == 2) {
             const float strays[] = {NAN, INFINITY, -INFINITY};

@@ -73,8 +73,8 @@ static void test_chains(void **state)
                                              : random_between(random, 3, 9),
                                  narrow};
         tg_view x = add_input(t, seed % 2 ? TG_U8 : TG_F32, shape);
-        /* Winograd's method is exact only in integers; a dilation rules it out. */
-        const tg_window_axis last = seed % 2 ? (tg_window_axis){3, 1, 1, 1, 1} : (tg_window_axis){3, 1, 2, 2, 2};
+        /* Winograd's method is exact only in integers. */
+        const tg_window_axis last = seed % 2 ? (tg_window_axis){3, 1, 1, 1, 1} : (tg_window_axis){2, 1, 2, 1, 1};
         for (int block = 0; block < 3; block++) {
             const int32_t stride = block == 1 - (seed < 2) && seed % 4 < 2 ? 2 : 1;
             tg_view y = add_conv(t, &x, TG_PRIM_CONV, wide, single, TG_BUFFER_ARENA);
@@ -91,10 +91,12 @@ static void test_chains(void **state)
 static void test_chain_of_tiles(void **state)
 {
     (void)state;
-    for (uint64_t seed = 0; seed < 3; seed++) {
+    for (uint64_t seed = 0; seed < 4; seed++) {
         trial *t = trial_begin(seed);
-        const tg_view input = add_input(t, TG_U8, (int64_t[]){1 + (seed == 1), 128 + (int64_t)seed, 4, 2});
-        const tg_window_axis axis = {3, 1, 1, (int32_t)seed, 2 - (int32_t)seed};
+        const tg_view input =
+            add_input(t, TG_U8, (int64_t[]){1 + (seed == 1), 128 + (int64_t)seed, seed < 3 ? 4 : 8, 2});
+        const tg_window_axis axis =
+            seed < 3 ? (tg_window_axis){3, 1, 1, (int32_t)seed, 2 - (int32_t)seed} : (tg_window_axis){3, 1, 2, 2, 2};
         const tg_view first = add_conv(t, &input, TG_PRIM_CONV, 16, axis, TG_BUFFER_ARENA);
         tg_view x = first;
         for (int layer = 0; layer < 5; layer++)
