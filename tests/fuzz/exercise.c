@@ -8,11 +8,20 @@ enum { MOST_MEMORY = 32 << 20, MOST_INPUT_BYTES = 1 << 20, MOST_WORK = 1 << 24, 
 
 static ledger book;
 
+static void run_in_turn(void *user, void (*task)(void *argument, int32_t index), void *argument, int32_t count)
+{
+    (void)user;
+    for (int32_t i = 0; i < count; i++)
+        task(argument, i);
+}
+
 tg_context *open_context(uint64_t seed)
 {
     book = (ledger){.cap = MOST_MEMORY};
     tg_context *context;
-    if (tg_context_create(&(tg_context_options){.threads = 1, .allocator = ledger_allocator(&book)}, &context, NULL))
+    const tg_context_options options = {
+        .threads = 1 + (int32_t)(seed % 3), .allocator = ledger_allocator(&book), .scheduler = {.run = run_in_turn}};
+    if (tg_context_create(&options, &context, NULL))
         abort();
     if (seed % 7 == 0)
         book.fail_at = book.calls + 1 + (long)((seed >> 8) % (16U << (seed >> 32) % 7));

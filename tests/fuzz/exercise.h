@@ -6,7 +6,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* A context with one thread and little memory. For some seeds, one of its allocations fails. */
+/* A context with little memory, whose threads take turns. For some seeds, one of its allocations fails. */
 tg_context *open_context(uint64_t seed);
 /* Aborts if the library has not given all its memory back. */
 void close_context(tg_context *context);
