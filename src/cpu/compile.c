@@ -2,6 +2,7 @@
 #include "cpu/chain.h"
 #include "cpu/epilogue.h"
 #include "cpu/lanes.h"
+#include "cpu/siblings.h"
 #include "prim/arena.h"
 
 /* The least that a whole run must take to repay waking threads. */
@@ -187,6 +188,8 @@ static tg_status compile(compiler *state, tg_error *error)
     tg_step_info *steps = TG_NEW(program->region, tg_step_info, program->step_count);
     TG_ALLOCATED(result->nodes && result->stages && steps);
     TG_TRY(make_stages(state, error));
+    if (state->options->optimize)
+        TG_TRY(tg_cpu_join_siblings(program, result, &state->temporary, error));
     TG_TRY(place_memory(state, error));
 
     for (size_t i = 0; i < program->step_count; i++) {

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "cpu/band.h"
+#include "cpu/siblings.h"
 
 /* The turns that a thread waits for a lane before it checks whether anyone has taken that lane up. */
 enum { PATIENCE = 48 };
@@ -64,7 +65,8 @@ static tg_status run_lane(const tg_cpu_executable *executable, const tg_run *run
                               .memory = (char *)run->arena + executable->lane_offset + lane * executable->lane_size,
                               .timed = run->times && lane == 0,
                               .error = error};
-
+    if (stage->turns)
+        return tg_cpu_run_siblings(&task, stage);
     const int32_t row_lane = lane ? lane / stage->part_lanes : 0;
     const tg_span rows = tg_cpu_lane_rows(stage, row_lane);
     if (stage->node_count > 1)

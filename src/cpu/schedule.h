@@ -53,6 +53,7 @@ typedef struct tg_cpu_stage {
     tg_cpu_node *nodes;
     tg_cpu_window *windows;
     int32_t node_count, window_count;
+    int32_t turns;                 /* if not 0, the nodes are no chain but siblings */
     int32_t row_lanes, part_lanes; /* the last node's work is a grid of these */
 } tg_cpu_stage;
 

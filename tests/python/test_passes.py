@@ -484,3 +484,17 @@ def test_a_mean_goes_before_a_sum_and_a_widening_convolution(activation):
     assert net.kernels(mean).count("reduce") == 2
     work = sum(step.multiply_adds for step in load(net.finish(mean)).steps)
     assert work == 2 * 32 * 4 * (1 + (40 * 36 if activation else 1))
+
+
+@both_types
+@pytest.mark.parametrize("channels", [3, 20])
+def test_large_joins_and_splits_take_turns(dtype, channels):
+    net = Net(dtype, 1, 211, 203, 2 * channels)
+    halves = net.add("SPLIT", [np.int32(3), net.x], [net.like(net.x), net.like(net.x)], numSplits=2)
+    joined = net.add("CONCATENATION", [halves[1], net.x, halves[0]], axis=3)
+    padded = net.add("PAD", [net.x, [[0, 0], [1, 2], [2, 1], [1, 1]]])
+    first, second = np.split(net.fed, 2, axis=3)
+    margins = np.pad(net.fed, [(0, 0), (1, 2), (2, 1), (1, 1)], constant_values=QUANT[1] * net.quantized)
+    expected = [first, second, np.concatenate([second, net.fed, first], axis=3), margins]
+    for output, right in zip(load(net.finish(*halves, joined, padded)).run(net.fed), expected, strict=True):
+        np.testing.assert_array_equal(output, right)
