@@ -11,7 +11,7 @@ typedef struct copy_plan {
     const tg_cpu_unit *unit;
     tg_nest nest;
     tg_mover mover;
-    bool owns_gaps; /* whether, while it runs, nothing else touches the bytes between those that it writes */
+    tg_span written; /* from the destination's first element to the end of its buffer; empty if its gaps are in use */
 } copy_plan;
 
 static tg_status run(const void *state, const tg_cpu_call *call)
@@ -30,6 +30,28 @@ static tg_move_axis move_axis(tg_nest_axis axis)
     return (tg_move_axis){axis.size, axis.stride[TO], axis.stride[FROM]};
 }
 
+/* Finds whether the destination's buffer consists of records, no two steps of any line sharing one. Other threads write
+ * the other lines, and the other pieces of this one. */
+static void find_records(copy_plan *plan, int32_t along, uint32_t across)
+{
+    const tg_nest *nest = &plan->nest;
+    const int64_t record = nest->axes[along].stride[TO];
+    bool owns = plan->written.end > 0 && record > 0 && record < LONG_LINE && plan->written.end % record == 0;
+    const int64_t lead = owns ? plan->written.begin % record : 0;
+    int64_t end = lead + plan->mover.cell;
+    for (int32_t axis = 0; owns && axis < nest->rank; axis++) {
+        const int64_t size = nest->axes[axis].size, stride = nest->axes[axis].stride[TO];
+        if (across >> axis & 1) {
+            owns = stride > 0;
+            end += (size - 1) * stride;
+        } else if (size > 1) {
+            owns = stride % record == 0;
+        }
+    }
+    plan->mover.owns_records = owns && end <= record;
+    plan->mover.lead = (int32_t)lead;
+}
+
 /* Plans a mover that goes along one axis and across those of a set, and leaves the former last in the nest. */
 static tg_status plan_mover(copy_plan *plan, int32_t along, uint32_t across, tg_region *region, tg_error *error)
 {
@@ -37,17 +59,12 @@ static tg_status plan_mover(copy_plan *plan, int32_t along, uint32_t across, tg_
     tg_mover *mover = &plan->mover;
     const tg_nest_axis line = nest->axes[along];
     int64_t total = 1;
-    mover->may_rewrite_gaps = plan->owns_gaps;
+    find_records(plan, along, across);
     for (int32_t axis = 0; axis < nest->rank; axis++) {
-        const int64_t size = nest->axes[axis].size, apart = llabs(nest->axes[axis].stride[TO]);
         if (across >> axis & 1)
             mover->across[mover->across_count++] = move_axis(nest->axes[axis]);
         else
-            total *= size;
-        /* Other threads write the other lines, and the other pieces of this one. */
-        if (axis != along && size > 1)
-            mover->may_rewrite_gaps &=
-                across >> axis & 1 ? apart * size <= line.stride[TO] : apart >= line.size * line.stride[TO];
+            total *= nest->axes[axis].size;
     }
     for (int32_t axis = nest->rank - 1; axis >= 0; axis--)
         if (across >> axis & 1 || axis == along)
@@ -127,8 +144,10 @@ tg_status tg_plan_copy(const tg_cpu_unit *unit, const tg_cpu_request *request, t
     copy_plan *plan = TG_NEW(region, copy_plan, 1);
     TG_ALLOCATED(plan);
     plan->unit = unit;
-    const int32_t source = request->step->operands[FROM].buffer, destination = request->step->operands[TO].buffer;
-    plan->owns_gaps = source != destination && !request->program->buffers[destination].has_gaps;
+    const tg_view *from = &request->step->operands[FROM], *to = &request->step->operands[TO];
+    const tg_buffer *buffer = &request->program->buffers[to->buffer];
+    if (from->buffer != to->buffer && !buffer->has_gaps)
+        plan->written = (tg_span){to->offset, buffer->size};
     tg_nest *nest = &plan->nest;
     tg_nest_of(request, nest);
 

@@ -13,7 +13,7 @@ enum {
 /* The offsets of each byte of a tile, by rising destination. */
 typedef struct tile {
     const tg_cpu_unit *unit;
-    bool may_rewrite_gaps;
+    tg_span records; /* what the tile may rewrite; empty if that is only its own bytes */
     int32_t count;
     int32_t to[MAX_TILE_BYTES], from[MAX_TILE_BYTES];
     int32_t from_end;
@@ -68,18 +68,20 @@ static tg_span bytes_before(const tile *bytes, int64_t first, int32_t end)
     return span;
 }
 
-/* The bytes of the stored vector that covers byte `first`, and its offset. At the end of a run, it overlaps the one
- * before; so it does at the end of the tile, unless stores are masked. */
+/* The bytes of the stored vector that covers byte `first`, and its offset. Vectors tile the records if there are any,
+ * which usually aligns them. At the end of those or of a run, a vector overlaps the one before. */
 static tg_span next_vector(const tile *bytes, int64_t first, int32_t *to)
 {
     const int32_t width = bytes->unit->vector_bytes;
+    const tg_span records = bytes->records;
+    if (records.end - records.begin >= width) {
+        *to = (int32_t)tg_min(records.begin + (bytes->to[first] - records.begin) / width * width, records.end - width);
+        return bytes_before(bytes, first, *to + width);
+    }
     tg_span span = bytes_before(bytes, first, bytes->to[first] + width);
-    const int32_t end = bytes->to[span.end - 1] + 1;
-    if (span.end >= width && end - bytes->to[span.end - width] == width)
+    if (span.end >= width && bytes->to[span.end - 1] - bytes->to[span.end - width] == width - 1)
         span.begin = span.end - width;
     *to = bytes->to[span.begin];
-    if (!bytes->unit->masked_stores)
-        *to = (int32_t)tg_min(*to, bytes->to[bytes->count - 1] + 1 - width);
     return span;
 }
 
@@ -119,7 +121,7 @@ static bool tabulate(const tile *bytes, tg_shuffle *shuffle, tg_shuffle_source *
         int32_t to;
         vector = next_vector(bytes, vector.end, &to);
         shuffle->has_gaps |= vector.end - vector.begin < unit->vector_bytes;
-        if (shuffle->has_gaps && !unit->masked_stores && (!bytes->may_rewrite_gaps || to < 0))
+        if (shuffle->has_gaps && !unit->masked_stores && bytes->records.end - bytes->records.begin < unit->vector_bytes)
             return false;
         tg_shuffle_source *own = sources ? sources + (ptrdiff_t)shuffle->vector_count * to_fill : NULL;
         for (int32_t i = 0; i < to_fill; i++) {
@@ -161,7 +163,8 @@ static tg_status plan_shuffle(tg_mover *mover, const tg_cpu_unit *unit, tg_regio
     tg_shuffle shuffle = {.period = period_of(mover, unit)};
     tile bytes;
     bytes.unit = unit;
-    bytes.may_rewrite_gaps = mover->may_rewrite_gaps;
+    const bool sparse = mover->owns_records && tg_mover_step_bytes(mover) < mover->along.to;
+    bytes.records = sparse ? (tg_span){-mover->lead, shuffle.period * mover->along.to - mover->lead} : (tg_span){0};
     if (!shuffle.period || !list_bytes(mover, shuffle.period, &bytes) || !tabulate(&bytes, &shuffle, NULL))
         return TG_OK;
 

@@ -42,8 +42,11 @@ typedef struct tg_mover {
     tg_move_axis along; /* each call gives its own count, for which `size` is typical */
     int32_t across_count;
     tg_move_axis across[TG_MOVER_MAX_ACROSS];
-    bool
-        may_rewrite_gaps; /* whether bytes between the destination's cells may be read, and stored again as they were */
+
+    /* Whether each step along lies in a *record* of `along.to` bytes, which begins `lead` before it. A record's other
+     * bytes may be read, and stored again as they were. */
+    bool owns_records;
+    int32_t lead;
 
     tg_move_method method;
     tg_shuffle shuffle;
