@@ -254,7 +254,7 @@ def test_spelt_out_norm_is_one_step(spelling, axes):
 
 
 def test_norm_over_a_middle_axis():
-    net = Net(np.float32, 3, 6, 21)
+    net = Net(np.float32, 3, 6, 5)  # with more columns, it runs as reductions
     assert "norm" in net.kernels(pytorch_norm(net, [-2], net.real(6, 1), net.real(6, 1)))
 
 
