@@ -1,11 +1,12 @@
 /* The copy primitive. It gives the innermost axes to a mover, and walks the rest. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "cpu/mover.h"
 #include "cpu/nest.h"
 
 enum { FROM, TO };
-enum { PIECE_BYTES = 4096, LONG_LINE = 512, SHORT_AXIS = 16 };
+enum { PIECE_BYTES = 4096, LONG_LINE = 512, SHORT_AXIS = 16, FEW_STREAMS = 4 };
 
 typedef struct copy_plan {
     const tg_cpu_unit *unit;
@@ -137,6 +138,22 @@ static tg_status choose_mover(copy_plan *plan, tg_region *region, tg_error *erro
                                                : plan_mover(plan, other, 1U << last, region, error);
 }
 
+/* Lines go in the destination's order. But a short axis that would make them skip through the source again and again
+ * goes innermost, so that both sides are a few steady streams. */
+static void follow_source(tg_nest *nest)
+{
+    const int32_t inner = nest->rank - 2;
+    for (int32_t axis = inner - 1; axis >= nest->fixed; axis--) {
+        const tg_nest_axis moved = nest->axes[axis];
+        if (moved.size > FEW_STREAMS || !moved.stride[FROM] ||
+            llabs(moved.stride[FROM]) >= llabs(nest->axes[inner].stride[FROM]))
+            continue;
+        memmove(&nest->axes[axis], &nest->axes[axis + 1], (size_t)(inner - axis) * sizeof moved);
+        nest->axes[inner] = moved;
+        return;
+    }
+}
+
 tg_status tg_plan_copy(const tg_cpu_unit *unit, const tg_cpu_request *request, tg_cpu_kernel *kernel, tg_error *error)
 {
     static const char *const names[] = {"copy", "copy_transpose", "copy_shuffle"};
@@ -163,6 +180,8 @@ tg_status tg_plan_copy(const tg_cpu_unit *unit, const tg_cpu_request *request, t
             plan->mover.cell *= tg_nest_take(nest, nest->rank - 1).size;
         TG_TRY(choose_mover(plan, region, error));
     }
+
+    follow_source(nest);
 
     const int64_t grain = plan->mover.method == TG_MOVE_CELLS ? 1 : TG_WIDEST_VECTOR;
     const double bytes = (double)tg_tensor_bytes(info);
