@@ -57,6 +57,38 @@ static tg_view as_matrix(const tg_view *result, int64_t rows, int64_t columns)
     return tg_view_dense(&info, result->buffer);
 }
 
+static void add_reduce_step(tg_builder *builder, tg_view rows, tg_view result, tg_reduce_step reduce)
+{
+    tg_view operands[] = {rows, result};
+    tg_build_step(builder, &(tg_step){.primitive = TG_PRIM_REDUCE,
+                                      .operands = operands,
+                                      .input_count = 1,
+                                      .output_count = 1,
+                                      .bounds = TG_UNBOUNDED,
+                                      .reduce = reduce});
+}
+
+/* A running float sum of like terms, such as the pixels of a flat image, rounds the same way at each of them: 25,000
+ * lose a part in 5,000. So a long sum is taken in blocks near the root of its length, and `rows` become their sums. */
+static void sum_in_blocks(tg_builder *builder, tg_view *rows, tg_reduce_function *function)
+{
+    enum { LONG_COLUMN = 1024, LONG_ROW = 16 * LONG_COLUMN /* which vector lanes already share */, FEW_BLOCKS = 8 };
+    const int64_t count = rows->info.shape[0], length = rows->info.shape[1], columns = rows->info.shape[2];
+    if (rows->info.type != TG_F32 || (*function != TG_REDUCE_SUM && *function != TG_REDUCE_SUM_OF_SQUARES) ||
+        length < (columns == 1 ? LONG_ROW : LONG_COLUMN))
+        return;
+    int64_t blocks = (int64_t)sqrt((double)length);
+    while (length % blocks)
+        blocks--;
+    tg_view split;
+    if (blocks < FEW_BLOCKS || !tg_view_reshape(rows, 3, (int64_t[]){count * blocks, length / blocks, columns}, &split))
+        return;
+    const tg_tensor_info info = tg_shaped(rows->info, 3, (int64_t[]){count, blocks, columns});
+    *rows = tg_build_tensor(builder, &info);
+    add_reduce_step(builder, split, as_matrix(rows, count * blocks, columns), (tg_reduce_step){*function, 1});
+    *function = TG_REDUCE_SUM;
+}
+
 tg_view tg_build_reduce(tg_builder *builder, const tg_view *input, uint32_t axes, tg_reduce_function function,
                         float factor, const tg_tensor_info *like)
 {
@@ -65,19 +97,15 @@ tg_view tg_build_reduce(tg_builder *builder, const tg_view *input, uint32_t axes
     rows = tg_build_unit_stride(builder, &rows);
     if (rows.info.rank == 2)
         rows = tg_view_insert_axis(&rows, 2, 1);
+    sum_in_blocks(builder, &rows, &function);
 
     tg_tensor_info shape = input->info;
     for (int32_t axis = 0; axis < shape.rank; axis++)
         if (is_chosen(axes, axis))
             shape.shape[axis] = 1;
     const tg_view result = build_result(builder, shape, like, &groups);
-    tg_view operands[] = {rows, as_matrix(&result, groups.shape[0], groups.shape[2])};
-    tg_build_step(builder, &(tg_step){.primitive = TG_PRIM_REDUCE,
-                                      .operands = operands,
-                                      .input_count = 1,
-                                      .output_count = 1,
-                                      .bounds = TG_UNBOUNDED,
-                                      .reduce = {function, factor}});
+    add_reduce_step(builder, rows, as_matrix(&result, groups.shape[0], groups.shape[2]),
+                    (tg_reduce_step){function, factor});
     return result;
 }
 

@@ -146,3 +146,11 @@ def test_unpooling_infers_the_shape_and_checks_indices():
 def test_empty_inputs():
     assert ops.pool(np.zeros((0, 4, 4, 3), np.float32), window=2).shape == (0, 3, 3, 3)
     assert ops.pool(np.zeros((1, 0, 4, 3), np.float32), window=2, padding_rule="same_upper").shape == (1, 0, 4, 3)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_large_flat_image_keeps_its_value(layout):
+    colour = np.linspace(1.2345678, 2.4, 19, dtype=np.float32)
+    x = to_layout(ops.Tensor(np.tile(colour, (2, 257, 160, 1))), layout)
+    result = channels_last(ops.pool(x, method="average", global_=True))
+    np.testing.assert_allclose(result.array, np.tile(colour, (2, 1, 1, 1)), rtol=1e-5)

@@ -470,7 +470,7 @@ def test_a_mean_goes_before_an_even_upsampling(name, options, size):
     large = net.add(name, [net.x, size], **options)
     gated = net.add("MUL", [large, net.add("MEAN", [large, [1, 2]], keepDims=True)])
     even = size == [60, 72] and ("halfPixelCenters" in options or (not options and "NEAREST" in name))
-    assert net.kernels(gated) == (["reduce", "resize", "map"] if even else ["resize", "reduce", "map"])
+    assert net.kernels(gated) == (["reduce", "resize", "map"] if even else ["resize", "reduce", "reduce", "map"])
 
 
 @pytest.mark.parametrize("activation", [Activation.NONE, Activation.RELU])
@@ -481,7 +481,7 @@ def test_a_mean_goes_before_a_sum_and_a_widening_convolution(activation):
     ]
     window = {"filterHeight": 40, "filterWidth": 36, "strideH": 40, "strideW": 36, "padding": VALID}
     mean = net.add("AVERAGE_POOL_2D", [net.add("ADD", parts)], **window)
-    assert net.kernels(mean).count("reduce") == 2
+    assert net.kernels(mean).count("reduce") == 4  # each of the two long sums goes in blocks
     work = sum(step.multiply_adds for step in load(net.finish(mean)).steps)
     assert work == 2 * 32 * 4 * (1 + (40 * 36 if activation else 1))
 
