@@ -24,10 +24,13 @@ def error_of(model):
 def test_one_message_lists_all_that_is_missing():
     body = """
         a = Det(x)  b = Det(a)  c = local.Mystery(b)  d = Relu<leak = 1>(c)  e = Cast<to = 17>(d)
-        f = Pad<mode = "mirror">(x, pads)  g = Cast<to = 11>(x)  h = Transpose(g)  i = Sqrt(h)
+        f = Pad<mode = "mirror">(x, pads)  g = Cast<to = 11>(x)  h = Transpose(g)  j = Sqrt(h)  i = Erf(j)
+        k = Dropout(x, half, flag)  l = MaxPool<kernel_shape = [1, 1, 1, 1]>(x)
+        m = AveragePool<kernel_shape = [2], dilations = [2], ceil_mode = 1, count_include_pad = 1>(x)
+        n = com.microsoft.MatMulNBits<K = 3, N = 1, bits = 3, block_size = 16>(x, x, x)
         y = If(flag) <then_branch = t () => (r) { r = RandomUniformLike(x) }, else_branch = e () => (s) { s = Neg(x) }>
     """
-    model = model_of(body, X, constants={"pads": [0] * 4, "flag": True})
+    model = model_of(body, X, constants={"pads": [0] * 4, "flag": True, "half": np.float32(0.5)})
     model.graph.input.append(helper.make_tensor_value_info("words", TensorProto.STRING, [1]))
     with pytest.raises(tegula.Error) as caught:
         load(model.SerializeToString())
@@ -39,7 +42,11 @@ def test_one_message_lists_all_that_is_missing():
         "attribute leak of Relu",
         "type float8e4m3fn",
         'attribute mode = "mirror" of Pad',
-        "type float64 in Sqrt",
+        "type float64 in Erf",
+        "Dropout in training mode",
+        "MaxPool over 4 axes",
+        "AveragePool with dilations, ceil_mode and count_include_pad, which together have no agreed meaning",
+        "com.microsoft.MatMulNBits with other than 2, 4 or 8 bits",
         "operator RandomUniformLike",
     ]
 

@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 from support import load
-from support.onnx_models import assert_agrees, assert_close, model_of, session_of
+from support.onnx_models import assert_agrees, assert_close, kernels_of, model_of, session_of
 from tegula import Error
 
 random = np.random.default_rng(6)
@@ -153,7 +153,21 @@ def case(body, opset=21, outputs="y", **arrays):
 
 
 IMAGE = (2, 3, 5, 7)
+CORNERS = 'y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, "", S)'
+UNPOOL = "v, i = MaxPool<{0}>(x) s = Shape(x) y = MaxUnpool<{0}>(v, i, s)".format(
+    "kernel_shape = [2, 2], strides = [2, 2]"
+)
 CASES = [
+    # Next to the forms that ONNX's releases disagree on.
+    case(CORNERS, 18, x=IMAGE, S=np.float32([1, 1, 0.6, 0.6])),
+    case(CORNERS, 19, x=IMAGE, S=np.float32([1, 1, 0.6, 2])),
+    case(UNPOOL, x=(2, 3, 4, 6)),
+    case(
+        "y = Col2Im<dilations = [1, 2], pads = [1, 0, 2, 1], strides = [2, 1]>(x, S, B)",
+        x=(2, 18, 18),
+        S=[5, 7],
+        B=[3, 2],
+    ),
     # Attributes that later became inputs, and meanings that changed.
     case("y = Slice<starts = [1, -3], ends = [9, -1], axes = [2, 3]>(x)", 9, x=IMAGE),
     case("y = Pad<pads = [0, 0, 1, 2, 0, 0, -1, 1], value = 1.5>(x)", 10, x=IMAGE),
@@ -284,3 +298,41 @@ CASES = [
 @pytest.mark.parametrize(("model", "inputs"), CASES)
 def test_operator(model, inputs):
     assert_agrees(model, inputs)
+
+
+@pytest.mark.parametrize(
+    ("model", "inputs"),
+    [
+        case(CORNERS, 19, x=IMAGE, S=np.float32([1, 1, 0.6, 0.6])),
+        case(CORNERS, 19, x=IMAGE, S=np.float32([1, 1, 1.5, 1])),
+        case(UNPOOL, x=IMAGE),
+    ],
+)
+def test_what_onnx_has_read_in_two_ways_is_refused(model, inputs):
+    with pytest.raises(Error, match="ONNX's releases disagree") as caught:
+        load(model.SerializeToString()).run(inputs)
+    assert caught.value.status == "unsupported"
+
+
+def test_float64_arithmetic_keeps_all_its_bits():
+    body = """
+        a = Cast<to = 11>(x)  b = Div(a, full)  c = Sub(b, mean)  d = Mul(c, c)  e = Sqrt(d)  f = Less(c, limit)
+        g = Neg(e)  h = Where(f, g, b)  i = Max(h, mean, c)  j = Clip(i, "", limit)  y = Add(j, h)
+    """
+    inputs = {"x": random.integers(256, size=(2, 3, 4, 5), dtype=np.uint8)}
+    model = model_of(body, inputs, constants={"full": 255.0, "mean": [[[0.1]], [[0.2]], [[0.3]]], "limit": 0.4})
+    for pixels in (inputs, {"x": inputs["x"][:0]}):
+        [output], [expected] = load(model.SerializeToString()).run(pixels), session_of(model).run(None, pixels)
+        np.testing.assert_array_equal(output, expected, strict=True)
+
+
+def test_float64_arithmetic_on_shapes_leaves_no_step():
+    """In float32, 100 times 0.29 would make 29."""
+    body = """
+        s = Shape(x)  a = Cast<to = 11>(s)  b = Mul(a, share)  c = Floor(b)  n = Cast<to = 7>(c)  y = Slice(x, start, n)
+        last = Squeeze(c)  r = Range(share, last, step)
+    """
+    inputs = {"x": real(100)}
+    model = assert_agrees(model_of(body, inputs, "y, r", {"share": 0.29, "start": [0], "step": 1.5}), inputs)
+    assert model.run(inputs)[0].shape == (28,)
+    assert set(kernels_of(model)) == {"copy"}

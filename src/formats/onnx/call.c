@@ -1,10 +1,24 @@
 /* What translators share: reading attributes, and the commonest operators in a word. */
 #include "formats/onnx/operator.h"
 
+int64_t tg_onnx_node_int(const tg_onnx_node *node, const char *name, int64_t usual)
+{
+    const tg_onnx_attribute *attribute = tg_onnx_find_attribute(node, name);
+    return attribute ? attribute->ints[0] : usual;
+}
+
+bool tg_onnx_node_number(const tg_onnx_node *node, int32_t index, double *number)
+{
+    const tg_onnx_tensor *tensor = tg_onnx_input(node, index) ? node->inputs[index]->tensor : NULL;
+    if (!tensor || !tg_class_of(&tensor->info) || tg_tensor_elements(&tensor->info) != 1)
+        return false;
+    *number = tg_read_real(tensor->info.type, tensor->data, 0);
+    return true;
+}
+
 int32_t tg_onnx_int(const tg_onnx_call *call, const char *name, int32_t usual)
 {
-    const tg_onnx_attribute *attribute = tg_onnx_find_attribute(call->node, name);
-    return attribute ? (int32_t)tg_clamp(attribute->ints[0], -INT32_MAX, INT32_MAX) : usual;
+    return (int32_t)tg_clamp(tg_onnx_node_int(call->node, name, usual), -INT32_MAX, INT32_MAX);
 }
 
 static int32_t count_ints(tg_onnx_call *call, const tg_onnx_attribute *list)

@@ -64,6 +64,8 @@ static tg_status check_attribute(tg_module *module, const tg_onnx_node *node, tg
     if (!form)
         return tg_module_refuse(module, error, "attribute %s of %s", attribute->name, node->type);
     TG_REQUIRE(attribute->type == type_of_form(*form), "attribute %s has the wrong type", attribute->name);
+    if (strcmp(attribute->name, "kernel_shape") == 0 && attribute->count > TG_MAX_SPATIAL_AXES)
+        return tg_module_refuse(module, error, "%s over %zu axes", node->type, attribute->count);
     switch (*form) {
     case 't': return check_type(module, attribute->tensor->data_type, error);
     case 'T': return attribute->ints[0] ? check_type(module, attribute->ints[0], error) : TG_OK;
@@ -135,8 +137,9 @@ static tg_type inert_result(const tg_onnx_node *node)
     const tg_op_kind kind = node->op->kind;
     if (kind == TG_OP_SHAPE || kind == TG_OP_SIZE || kind == TG_OP_LOOP || kind == TG_OP_SCAN)
         return TG_NO_TYPE;
-    const tg_onnx_value *like = tg_onnx_input(node, kind == TG_OP_CAST ? 1 : 0);
-    return node->op->traits & TG_ONNX_INERT ? inert_type_of(like) : TG_NO_TYPE;
+    int32_t like = kind == TG_OP_CAST ? 1 : 0;
+    const bool passes = node->op->traits & TG_ONNX_INERT || tg_onnx_takes_float64(node, &like);
+    return passes ? inert_type_of(tg_onnx_input(node, like)) : TG_NO_TYPE;
 }
 
 static tg_status check_constant(tg_module *module, const tg_onnx_value *value, bool widens, tg_error *error)
@@ -155,7 +158,8 @@ static tg_status check_types(tg_module *module, const tg_onnx_node *node, tg_err
     }
     if (!node->op)
         return TG_OK;
-    if (inert && !(node->op->traits & TG_ONNX_INERT))
+    if (inert && !(node->op->traits & TG_ONNX_INERT) &&
+        !(inert == TG_F64 && tg_onnx_takes_float64(node, &(int32_t){0})))
         TG_TRY(tg_module_refuse(module, error, "type %s in %s", tg_type_name(inert), node->type));
     const tg_type result = inert_result(node);
     for (int32_t i = 0; i < node->output_count; i++)
@@ -185,6 +189,9 @@ static tg_status check_node(tg_module *module, tg_onnx_node *node, tg_error *err
         TG_TRY(check_opset(module, node, error));
         TG_TRY(check_attributes(module, node, error));
         TG_TRY(check_operands(module, node, error));
+        const char *refusal = node->op->refusal ? node->op->refusal(node) : NULL;
+        if (refusal)
+            TG_TRY(tg_module_refuse(module, error, "%s %s", node->type, refusal));
     } else if (!custom) {
         TG_TRY(tg_module_refuse(module, error, "operator %s", node->type));
     }

@@ -133,6 +133,14 @@ static tg_value cast(tg_onnx_call *call)
     return tg_onnx_cast(call, call->inputs[0], type);
 }
 
+static const char *refuse_dropout(const tg_onnx_node *node)
+{
+    double ratio = 0.5, training;
+    const bool known =
+        (!tg_onnx_input(node, 1) || tg_onnx_node_number(node, 1, &ratio)) && tg_onnx_node_number(node, 2, &training);
+    return known && ratio != 0 && training != 0 ? "in training mode" : NULL;
+}
+
 /* Inference leaves every element in. */
 static tg_value dropout(tg_onnx_call *call)
 {
@@ -164,7 +172,8 @@ static const tg_onnx_op ops[] = {
     {"Cast", cast, .inputs = "x", .attributes = "to:T! " FLOAT8_CASTING, .traits = TG_ONNX_INERT | TG_ONNX_WIDENS,
      .kind = TG_OP_CAST},
     {"CastLike", cast, .inputs = "xx", .attributes = FLOAT8_CASTING, .traits = TG_ONNX_INERT, .kind = TG_OP_CAST},
-    {"Dropout", dropout, .inputs = "xOO", .attributes = "ratio:f seed:i", .traits = TG_ONNX_KEEPS, .more_outputs = 1},
+    {"Dropout", dropout, .inputs = "xOO", .attributes = "ratio:f seed:i", .traits = TG_ONNX_KEEPS | TG_ONNX_INERT,
+     .more_outputs = 1, .refusal = refuse_dropout},
 
     {"Relu", tg_onnx_plain, .inputs = "x", .traits = TG_ONNX_ROUNDS | TG_ONNX_COMMUTES, .kind = TG_OP_RELU},
     {"Clip", clip, .inputs = "xoo", .attributes = "min:f max:f", .traits = TG_ONNX_ROUNDS | TG_ONNX_COMMUTES},

@@ -176,7 +176,7 @@ static const tg_onnx_op ops[] = {
      .kind = TG_OP_SHAPE},
     {"Size", size, .inputs = "x", .traits = TG_ONNX_DECIDES | TG_ONNX_INERT, .kind = TG_OP_SIZE},
     {"ConstantOfShape", constant_of_shape, .inputs = "x", .attributes = "value:t"},
-    {"Range", tg_onnx_plain, .inputs = "xxx", .attributes = "stash_type:i", .kind = TG_OP_RANGE},
+    {"Range", tg_onnx_plain, .inputs = "XXX", .attributes = "stash_type:i", .kind = TG_OP_RANGE},
     {"EyeLike", eye_like, .inputs = "x", .attributes = "dtype:T k:i", .traits = TG_ONNX_INERT},
 };
 

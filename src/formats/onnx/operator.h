@@ -54,6 +54,9 @@ typedef struct tg_onnx_op {
     unsigned traits;
     tg_op_kind kind;      /* for a function that serves several operators */
     int32_t more_outputs; /* after the first */
+
+    /* What else a node that suits this row may ask for and we cannot do, in words; NULL if there is nothing. */
+    const char *(*refusal)(const tg_onnx_node *node);
 } tg_onnx_op;
 
 typedef struct tg_onnx_family {
@@ -133,6 +136,10 @@ static inline void set_output(tg_onnx_call *call, int32_t index, tg_value value)
         call->outputs[index] = value;
 }
 
+/* For a row's `refusal`: an integer attribute, and an input that is a constant of one number. */
+int64_t tg_onnx_node_int(const tg_onnx_node *node, const char *name, int64_t usual);
+bool tg_onnx_node_number(const tg_onnx_node *node, int32_t index, double *number);
+
 /* call.c: attributes. An integer stops at the limits of 32 bits, which no operator takes for a size or an axis. */
 
 int32_t tg_onnx_int(const tg_onnx_call *call, const char *name, int32_t usual);
@@ -175,6 +182,12 @@ tg_value tg_onnx_merge_axes(tg_onnx_call *call, tg_value value, int32_t axis);
 tg_value tg_onnx_slice(tg_onnx_call *call, tg_value value, int32_t axis, int64_t begin, int64_t size);
 /* The value marked as NCHW, which one that was made from nothing is not yet. */
 tg_value tg_onnx_channels_first(tg_onnx_call *call, tg_value value);
+
+/* float64.c */
+
+/* Whether an operator computes in float64. Its result has the type of input `*like`, or is BOOL if that is -1. */
+bool tg_onnx_takes_float64(const tg_onnx_node *node, int32_t *like);
+tg_onnx_translator tg_onnx_translate_float64;
 
 /* quantize.c */
 

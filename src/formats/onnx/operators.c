@@ -34,6 +34,9 @@ static bool has_one_scale(const tg_onnx_call *call, int32_t index)
 tg_value tg_onnx_translate(tg_onnx_call *call)
 {
     const unsigned traits = call->op->traits;
+    for (int32_t i = 0; i < call->input_count && !(traits & TG_ONNX_INERT); i++)
+        if (input_info(call, i).type == TG_F64)
+            return tg_onnx_translate_float64(call);
     if (!(traits & TG_ONNX_DECIDES)) {
         const int32_t operands = strcmp(call->op->inputs, "xx") == 0 ? 2 : 1;
         const bool rounds =

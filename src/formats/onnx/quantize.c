@@ -175,14 +175,22 @@ static tg_value unpacked(tg_onnx_call *call, tg_value bytes, int32_t bits, int64
     return tg_onnx_slice(call, tg_onnx_reshape(call, fields, ONNX_INTS(rows, -1)), 1, 0, count);
 }
 
+static const char *refuse_bits(const tg_onnx_node *node)
+{
+    const int64_t bits = tg_onnx_node_int(node, "bits", 4);
+    const tg_onnx_value *zero_points = tg_onnx_input(node, 3);
+    if (zero_points && zero_points->tensor && zero_points->tensor->info.type != TG_U8)
+        return "with zero points that are not packed like the weights";
+    return bits == 2 || bits == 4 || bits == 8 ? NULL : "with other than 2, 4 or 8 bits";
+}
+
 /* Weights [N, K] of a few bits, with a scale for each block of a row. They are dequantized once. */
 static tg_value matmul_of_bits(tg_onnx_call *call)
 {
     enum { A, B, SCALES, ZERO_POINTS, BIAS = 5 };
     const int32_t bits = tg_onnx_int(call, "bits", 4), block = tg_onnx_int(call, "block_size", 0);
     const int64_t rows = tg_onnx_int(call, "N", 0), depth = tg_onnx_int(call, "K", 0);
-    ONNX_SUPPORT((bits == 2 || bits == 4 || bits == 8) && block > 0 && rows > 0 && depth > 0,
-                 "weights of %" PRId32 " bits in blocks of %" PRId32 " cannot be read", bits, block);
+    ONNX_REQUIRE(block > 0 && rows > 0 && depth > 0, "block_size, N and K must be positive");
     ONNX_SUPPORT(!has_input(call, ZERO_POINTS) || input_info(call, ZERO_POINTS).type == TG_U8,
                  "the zero points must be packed like the weights");
     const tg_ints blocks = ONNX_INTS(rows, tg_divide_up(depth, block));
@@ -204,7 +212,7 @@ static const tg_onnx_op ops[] = {
      .kind = TG_OP_QUANTIZE},
     {"DynamicQuantizeLinear", dynamic_quantize, .inputs = "x", .more_outputs = 2},
     {"com.microsoft.MatMulNBits", matmul_of_bits, .inputs = "xxxo-o",
-     .attributes = "K:i! N:i! accuracy_level:i bits:i block_size:i!"},
+     .attributes = "K:i! N:i! accuracy_level:i bits:i block_size:i!", .refusal = refuse_bits},
     {"com.microsoft.DequantizeLinear", dequantize, .inputs = "xxo", .attributes = "axis:i", .traits = TG_ONNX_WIDENS},
     {"com.microsoft.QuantizeLinear", quantize, .inputs = "xxo", .attributes = "axis:i", .traits = TG_ONNX_DECIDES,
      .kind = TG_OP_QUANTIZE},

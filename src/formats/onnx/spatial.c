@@ -21,11 +21,16 @@ static tg_status read_list(const tg_onnx_node *node, const char *name, int32_t a
     return TG_OK;
 }
 
-static void read_spatial(tg_onnx_call *call, const char *name, int32_t per_axis, int64_t least, int32_t *values)
+static void read_along(tg_onnx_call *call, const char *name, int32_t axes, int32_t per_axis, int64_t least,
+                       int32_t *values)
 {
     if (call->to.status == TG_OK)
-        call->to.status =
-            read_list(call->node, name, input_info(call, 0).rank - 2, per_axis, least, values, call->to.error);
+        call->to.status = read_list(call->node, name, axes, per_axis, least, values, call->to.error);
+}
+
+static void read_spatial(tg_onnx_call *call, const char *name, int32_t per_axis, int64_t least, int32_t *values)
+{
+    read_along(call, name, input_info(call, 0).rank - 2, per_axis, least, values);
 }
 
 static tg_padding_rule read_window(tg_onnx_call *call, int32_t *stride, int32_t *dilation, int32_t *padding)
@@ -115,14 +120,21 @@ static tg_value max_pool(tg_onnx_call *call)
     return tg_onnx_relabel(call, tg_onnx_apply(call, tg_pool(&params)), (tg_quantization){0});
 }
 
+/* PyTorch and ONNX Runtime leave the overhang out of the divisor. PyTorch has no dilations, and for those the
+ * reference results of ONNX have had it both ways. */
+static const char *refuse_average_pool(const tg_onnx_node *node)
+{
+    const tg_onnx_attribute *dilations = tg_onnx_find_attribute(node, "dilations");
+    for (size_t i = 0; dilations && i < dilations->count; i++)
+        if (dilations->ints[i] > 1 && tg_onnx_node_int(node, "ceil_mode", 0) &&
+            tg_onnx_node_int(node, "count_include_pad", 0))
+            return "with dilations, ceil_mode and count_include_pad, which together have no agreed meaning";
+    return NULL;
+}
+
 static tg_value average_pool(tg_onnx_call *call)
 {
     const tg_pool_params params = read_pool(call, TG_POOL_AVERAGE);
-    /* PyTorch and ONNX Runtime leave the overhang out of the divisor. PyTorch has no dilations, and for those the
-     * reference results of ONNX have had it both ways. */
-    for (int32_t i = 0; i < TG_MAX_SPATIAL_AXES; i++)
-        ONNX_SUPPORT(params.dilation[i] <= 1 || !params.count_padding || params.rounding != TG_POOL_CEIL,
-                     "dilations, ceil_mode and count_include_pad together have no agreed meaning");
     return tg_onnx_apply(call, tg_pool(&params));
 }
 
@@ -138,7 +150,83 @@ static tg_value max_unpool(tg_onnx_call *call)
 {
     const tg_pool_params params = read_pool(call, TG_POOL_MAX);
     call->inputs[1] = tg_onnx_channels_first(call, call->inputs[1]);
-    return tg_onnx_apply(call, tg_max_unpool(&params));
+    const tg_value result = ONNX_ADD(tg_max_unpool(&params), call->inputs[0], call->inputs[1]);
+    if (!has_input(call, 2))
+        return result;
+    const tg_tensor_info natural = info_of(call, result);
+    const tg_tensor_info given = info_of(call, tg_onnx_apply(call, tg_max_unpool(&params)));
+    ONNX_SUPPORT(tg_same_shape(&natural, &given),
+                 "output_shape is %s where the window gives %s, and ONNX's releases disagree on which of the two the "
+                 "indices count in; pool a size that the windows cover exactly, or use ScatterElements",
+                 tg_shape_text(&given).text, tg_shape_text(&natural).text);
+    return result;
+}
+
+/* For each tap of a window and each of its places, in that order, the cell of a padded image that it covers. */
+static tg_value covered_cells(tg_onnx_call *call, const tg_conv_params *window, const int64_t *block,
+                              const tg_ints *padded)
+{
+    const int32_t axes = padded->count;
+    tg_value cells = TG_NO_VALUE;
+    for (int32_t i = 0; i < axes; i++) {
+        const int64_t dilation = tg_max(window->dilation[i], 1), stride = tg_max(window->stride[i], 1);
+        const int64_t spare = padded->values[i] - (block[i] - 1) * dilation - 1;
+        ONNX_REQUIRE(spare >= 0, "the block does not fit the image along axis %" PRId32, i);
+        cells = i == 0 ? cells : tg_onnx_times(call, cells, (double)padded->values[i]);
+        for (int32_t place = 0; place < 2; place++) {
+            const int64_t count = place ? spare / stride + 1 : block[i];
+            tg_ints along = {2 * axes, {1, 1, 1, 1, 1, 1}};
+            along.values[place * axes + i] = count;
+            const tg_value line = tg_onnx_times(call, tg_onnx_iota(call, count), (double)(place ? stride : dilation));
+            cells = tg_onnx_plus(call, cells, tg_onnx_reshape(call, line, along));
+        }
+    }
+    return cells;
+}
+
+/* Adds the columns into a padded image whose batch and channels come last, and crops that. */
+static tg_value columns_to_image(tg_onnx_call *call)
+{
+    enum { COLUMNS, IMAGE_SHAPE, BLOCK_SHAPE };
+    const tg_tensor_info x = input_info(call, COLUMNS);
+    const int32_t axes = (int32_t)tg_min(elements_of(call, call->inputs[IMAGE_SHAPE]), INT32_MAX - 2);
+    ONNX_REQUIRE(x.rank == 3 && axes >= 1 && elements_of(call, call->inputs[BLOCK_SHAPE]) == axes &&
+                     input_info(call, IMAGE_SHAPE).type == TG_S64 && input_info(call, BLOCK_SHAPE).type == TG_S64,
+                 "it takes columns of rank 3, and two shapes of one length in int64");
+    ONNX_SUPPORT(axes <= TG_MAX_SPATIAL_AXES, "the image has %" PRId32 " axes, not 1 to 3", axes);
+    tg_conv_params window = {0};
+    read_along(call, "strides", axes, 1, 1, window.stride);
+    read_along(call, "dilations", axes, 1, 1, window.dilation);
+    read_along(call, "pads", axes, 2, 0, window.padding);
+
+    const int64_t *image = data_of(call, call->inputs[IMAGE_SHAPE]), *block = data_of(call, call->inputs[BLOCK_SHAPE]);
+    tg_ints padded = {.count = axes};
+    tg_slice_params crop = {.begin.count = axes, .size.count = axes};
+    int64_t taps = 1, area = 1;
+    for (int32_t i = 0; i < axes; i++) {
+        ONNX_REQUIRE(image[i] >= 0 && image[i] <= INT32_MAX && block[i] >= 1 && block[i] <= INT32_MAX,
+                     "an image of size %" PRId64 " cannot have blocks of size %" PRId64, image[i], block[i]);
+        crop.begin.values[i] = window.padding[2 * i];
+        crop.size.values[i] = image[i];
+        padded.values[i] = image[i] + window.padding[2 * i] + window.padding[2 * i + 1];
+        taps = tg_saturating_multiply(taps, block[i]);
+        area = tg_saturating_multiply(area, padded.values[i]);
+    }
+    const tg_value cells = covered_cells(call, &window, block, &padded);
+    const int64_t count = elements_of(call, cells), channels = x.shape[1] / taps;
+    ONNX_REQUIRE(x.shape[1] % taps == 0 && count / taps == x.shape[2],
+                 "columns of shape %s are not %" PRId64 " blocks of %" PRId64 " cells", tg_shape_text(&x).text,
+                 count / taps, taps);
+
+    tg_value columns = tg_onnx_reshape(call, call->inputs[COLUMNS], ONNX_INTS(x.shape[0], channels, count));
+    columns = tg_onnx_cast(call, tg_onnx_move_axis(call, columns, 2, 0), tg_type_is_float(x.type) ? TG_F32 : TG_S64);
+    const tg_value zeros = tg_onnx_filled(call, info_of(call, columns).type, ONNX_INTS(area, x.shape[0], channels), 0);
+    tg_value sums = ONNX_ADD(tg_scatter_nd(&(tg_scatter_nd_params){.mode = TG_SCATTER_ADD}), zeros,
+                             tg_onnx_reshape(call, cells, ONNX_INTS(count, 1)), columns);
+    padded.values[padded.count++] = x.shape[0];
+    padded.values[padded.count++] = channels;
+    sums = ONNX_ADD(tg_slice(&crop), tg_onnx_reshape(call, sums, padded));
+    return tg_onnx_cast(call, tg_onnx_move_axis(call, tg_onnx_move_axis(call, sums, -1, 0), -1, 0), x.type);
 }
 
 static tg_resize_method read_method(const tg_onnx_call *call)
@@ -179,6 +267,25 @@ static tg_value upsample(tg_onnx_call *call)
     return add_resize(call, &params, TG_NO_VALUE, scales, TG_NO_VALUE);
 }
 
+/* From opset 19 on, some releases of ONNX's reference align the last corner with the scaled length before it is rounded
+ * down, and the others with the last cell. */
+static tg_value if_lengths_are_whole(tg_onnx_call *call, const tg_ints *axes, tg_value result)
+{
+    const tg_tensor_info from = input_info(call, 0), to = info_of(call, result);
+    const tg_value scales = input_at(call, 2);
+    for (int64_t i = 0; i < elements_of(call, scales); i++) {
+        const int32_t axis = tg_onnx_axis(call, axes->count ? axes->values[i] : i, from.rank);
+        const float length =
+            (float)from.shape[axis] * (float)tg_read_real(info_of(call, scales).type, data_of(call, scales), i);
+        ONNX_SUPPORT(from.shape[axis] == 1 || to.shape[axis] <= 1 || length <= (float)to.shape[axis] * (1 + 1e-6F),
+                     "axis %" PRId32
+                     " is scaled to a length of %g, and ONNX's releases disagree on where align_corners "
+                     "then puts the last corner; give sizes in place of scales, or export at opset 18",
+                     axis, length);
+    }
+    return result;
+}
+
 static tg_value resize(tg_onnx_call *call)
 {
     static const tg_resize_coordinates coordinates[] = {TG_COORDINATES_HALF_PIXEL,
@@ -200,7 +307,10 @@ static tg_value resize(tg_onnx_call *call)
                                      .exclude_outside = tg_onnx_int(call, "exclude_outside", 0) != 0,
                                      .extrapolation = tg_onnx_float(call, "extrapolation_value", 0)};
     const tg_value region = params.coordinates == TG_COORDINATES_REGION ? input_at(call, 1) : TG_NO_VALUE;
-    return add_resize(call, &params, input_at(call, 3), input_at(call, 2), tg_onnx_cast(call, region, TG_F32));
+    const tg_value result =
+        add_resize(call, &params, input_at(call, 3), input_at(call, 2), tg_onnx_cast(call, region, TG_F32));
+    const bool disputed = call->opset >= 19 && params.coordinates == TG_COORDINATES_ALIGN_CORNERS;
+    return disputed && result != TG_NO_VALUE ? if_lengths_are_whole(call, &params.axes, result) : result;
 }
 
 static tg_value depth_to_space(tg_onnx_call *call)
@@ -226,12 +336,13 @@ static const tg_onnx_op ops[] = {
     {"MaxPool", max_pool, .inputs = "x", .attributes = TG_ONNX_WINDOW " ceil_mode:b storage_order:b",
      .traits = TG_ONNX_KEEPS | TG_ONNX_COMMUTES, .kind = TG_OP_POOL, .more_outputs = 1},
     {"AveragePool", average_pool, .inputs = "x", .attributes = TG_ONNX_WINDOW " ceil_mode:b count_include_pad:b",
-     .traits = TG_ONNX_ROUNDS, .kind = TG_OP_POOL},
+     .traits = TG_ONNX_ROUNDS, .kind = TG_OP_POOL, .refusal = refuse_average_pool},
     {"LpPool", norm_pool, .inputs = "x", .attributes = TG_ONNX_WINDOW " ceil_mode:b p:i", .kind = TG_OP_POOL},
     {"GlobalMaxPool", max_pool, .inputs = "x", .traits = TG_ONNX_KEEPS | TG_ONNX_COMMUTES},
     {"GlobalAveragePool", average_pool, .inputs = "x", .traits = TG_ONNX_ROUNDS},
     {"GlobalLpPool", norm_pool, .inputs = "x", .attributes = "p:i"},
-    {"MaxUnpool", max_unpool, .inputs = "xxo", .attributes = "kernel_shape:I! pads:I strides:I", .kind = TG_OP_POOL},
+    {"MaxUnpool", max_unpool, .inputs = "xxO", .attributes = "kernel_shape:I! pads:I strides:I", .kind = TG_OP_POOL},
+    {"Col2Im", columns_to_image, .inputs = "xXX", .attributes = "dilations:I pads:I strides:I"},
     {"Upsample", upsample, .inputs = "xO", .attributes = RESIZE_MODE " scales:F", .traits = TG_ONNX_ROUNDS},
     {"Resize", resize, .inputs = "xOOO",
      .attributes = RESIZE_MODE " antialias:b axes:I cubic_coeff_a:f exclude_outside:b extrapolation_value:f "

@@ -50,6 +50,11 @@ def stored(real, dtype, quant):
     return np.asarray(np.clip(np.round(real / quant[0]) + quant[1], limits.min, limits.max), dtype)
 
 
+def aborts_litert(name, inputs, quant):
+    """Its SQUARED_DIFFERENCE ends the process where the output's steps are so fine that its multiplier reaches 1."""
+    return name == "SQUARED_DIFFERENCE" and (2 * max(x.quant[0] for x in inputs)) ** 2 >= 2**14 * quant[0]
+
+
 class RandomGraph:
     """Each operator is held to LiteRT, on the activations that reach it, as it is added."""
 
@@ -122,6 +127,8 @@ class RandomGraph:
             if not all(np.abs(each).max(initial=0) < 1e4 for each in real):
                 return None
             quant = (quant or calibrated(real[0], self.dtype)) if self.quantized else None
+            if quant and aborts_litert(name, inputs, quant):
+                return None
             outputs = [(self.dtype, quant, each.shape) for each in real]
             arrays = assert_agrees(*Case(name, inputs, outputs, **options).build(), f"{self.mode} {name} {options}")
         except RefusedByLiteRT:
