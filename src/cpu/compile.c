@@ -6,7 +6,7 @@
 #include "prim/arena.h"
 
 /* The least that a whole run must take to repay waking threads. */
-enum { FEWEST_SHARED_CYCLES = 100000 };
+enum { FEWEST_SHARED_CYCLES = 200000 };
 
 /* A product of this many pixels waits for its weights, and not for its arithmetic. */
 enum { FEW_PIXELS = 2 };

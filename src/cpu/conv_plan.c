@@ -157,7 +157,7 @@ static tg_status plan_reads(const tg_program *program, tg_conv_plan *plan, const
         const tg_staging *staging = &plan->staging;
         plan->staging = tg_staging_of(engine, &conv->input, window, plan->block_rows, plan->block_columns);
         TG_ALLOCATED(staging->size <= TG_MAX_TENSOR_BYTES);
-        taps = adjacent && !staging->x.by_taps ? window->x.size : 1;
+        taps = adjacent && !staging->x.by_taps && !staging->gap ? window->x.size : 1;
         row_step = (ptrdiff_t)staging->y.output_step * staging->row_size;
         column_step = (ptrdiff_t)staging->x.output_step * staging->pixel_size;
         tap_down = (ptrdiff_t)staging->y.tap_step * staging->row_size;

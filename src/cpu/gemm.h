@@ -98,13 +98,11 @@ typedef struct tg_gemm_engine {
     void (*sum_pixels)(const tg_gemm_task *task, int64_t count, int32_t factor, int32_t *terms);
 } tg_gemm_engine;
 
-enum { TG_FASTER_ENGINES = 2 };
-
 /* What one target has. Between them the first three do every step; any of the others may be NULL. */
 typedef struct tg_gemm_engines {
     const tg_gemm_engine *floats, *pairs, *shorts;
-    const tg_gemm_engine *bytes[TG_FASTER_ENGINES];
-    const tg_gemm_engine *halves[TG_FASTER_ENGINES]; /* round floats to bfloat16 */
+    const tg_gemm_engine *bytes[2];
+    const tg_gemm_engine *halves; /* rounds floats to bfloat16 */
 } tg_gemm_engines;
 
 #endif

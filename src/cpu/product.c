@@ -51,20 +51,20 @@ static double direct_cycles(const tg_gemm_engine *engine, const tg_cpu_request *
     const bool conv = step->primitive == TG_PRIM_CONV, matrices = engine && engine->word_grain > 1;
     const int64_t pixels = conv ? shape[0] * shape[1] * shape[2] : shape[2], stack = conv ? 1 : shape[0] * shape[1];
 
-    /* The rest of a short word is whatever follows in memory, and zero times that is not always zero in floats. */
-    if (!engine || (engine->float_sums && kernel[3] % ((int64_t)engine->depth * engine->word_grain)) ||
-        (engine->depth == 4 && !has_one_zero_point(weights)) || (matrices && pixels < engine->tile_pixels))
+    const int64_t groups = conv ? step->conv.groups : 1;
+    const bool gaps = engine && tg_needs_gaps(engine, kernel[3]);
+    if (!engine || (gaps && groups > 1) || (engine->depth == 4 && !has_one_zero_point(weights)) ||
+        (matrices && pixels < engine->tile_pixels))
         return INFINITY;
 
-    const int64_t groups = conv ? step->conv.groups : 1;
-    const int64_t taps = conv && groups == 1 && step->conv.window.x.dilation == 1 ? kernel[2] : 1;
+    const int64_t taps = conv && groups == 1 && step->conv.window.x.dilation == 1 && !gaps ? kernel[2] : 1;
     const int64_t segment_words = tg_round_up(tg_divide_up(taps * kernel[3], engine->depth), engine->word_grain);
     const double words = (double)((conv ? kernel[1] * kernel[2] / taps : 1) * segment_words);
     const double vectors = (double)(groups * tg_divide_up(shape[3] / groups, engine->lanes));
     const double slower =
         engine->marked_cycles > 0 ? (engine->marked_cycles - engine->cycles) * marked_share(request) : 0;
     const double each = words * (engine->cycles + slower) + (matrices ? 6 : 2);
-    const double converting = engine->convert ? (double)kernel[3] / engine->lanes : 0;
+    const double converting = engine->convert ? (double)kernel[3] / engine->lanes + (gaps ? 12 : 0) : 0;
     return (double)stack * tg_cycles_with_weights((double)pixels * (vectors * each + converting),
                                                   words * vectors * engine->lanes * TG_WORD_SIZE);
 }
@@ -77,12 +77,12 @@ tg_status tg_plan_product(const tg_gemm_engines *engines, const tg_cpu_request *
     const tg_gemm_engine *general = type == TG_F32   ? engines->floats
                                     : type == TG_S16 ? engines->shorts
                                                      : engines->pairs;
-    const tg_gemm_engine *const *faster = tg_type_is_byte(type)                           ? engines->bytes
-                                          : type == TG_F32 && request->options->fast_math ? engines->halves
-                                                                                          : NULL;
+    const bool bytes = tg_type_is_byte(type), halves = type == TG_F32 && request->options->fast_math;
+    const tg_gemm_engine *faster[] = {bytes ? engines->bytes[0] : NULL, bytes ? engines->bytes[1] : NULL,
+                                      halves ? engines->halves : NULL};
     const tg_gemm_engine *best = general;
     double least = direct_cycles(general, request);
-    for (int i = 0; faster && i < TG_FASTER_ENGINES; i++) {
+    for (size_t i = 0; i < TG_COUNT(faster); i++) {
         const double cycles = direct_cycles(faster[i], request);
         if (cycles <= least) {
             best = faster[i];

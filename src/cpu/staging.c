@@ -47,6 +47,11 @@ tg_staging tg_staging_of(const tg_gemm_engine *engine, const tg_view *input, con
                           .padding = zero_point * (engine->depth == 2 ? 0x10001 : 0x1010101),
                           .flip = flip_of(engine, input),
                           .convert = engine->convert};
+    if (tg_needs_gaps(engine, channels)) {
+        staging.gap =
+            (ptrdiff_t)tg_round_up(staging.pixel_size, engine->word_grain * TG_WORD_SIZE) - staging.pixel_size;
+        staging.pixel_size += staging.gap;
+    }
     const int64_t row_size = tg_saturating_multiply(staging.x.cells, staging.pixel_size);
     staging.row_size = (ptrdiff_t)row_size;
     staging.size = tg_saturating_add(tg_saturating_multiply(staging.y.cells, row_size), TG_WIDEST_VECTOR);
@@ -77,7 +82,9 @@ static void stage_run(const tg_staging *staging, const char *row, int64_t x, int
     const int64_t end = tg_clamp(step == 1 ? room : tg_divide_up(room, step), begin, count);
     if (begin)
         pad(staging, to, begin);
-    const int64_t together = step * staging->x.stride == staging->input_pixel_size ? end - begin : 1;
+    const int64_t together = step * staging->x.stride == staging->input_pixel_size && !staging->gap ? end - begin : 1;
+    if (staging->gap)
+        memset(to + begin * staging->pixel_size, 0, (size_t)((end - begin) * staging->pixel_size));
     for (int64_t i = begin; i < end; i += together) {
         const char *from = row + (x + i * step) * staging->x.stride;
         if (staging->convert)

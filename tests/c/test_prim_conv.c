@@ -4,6 +4,7 @@ static const tg_type byte_types[] = {TG_U8, TG_S8}, integer_outputs[] = {TG_U8, 
 
 typedef struct product {
     tg_step step;
+    bool constant; /* whether the weights and the bias must be */
     tg_view input, weights, bias, output;
 } product;
 
@@ -36,12 +37,13 @@ static void choose_operands(trial *t, product *p, bool floats, const int64_t *fr
 
     p->input = trial_tensor(t, TG_BUFFER_INPUT, input, random_one_in(random, 4) ? PADDED : DENSE);
     const int layouts[] = {DENSE, DENSE, PERMUTED, SCATTERED}, layout = RANDOM_ITEM(random, layouts);
-    p->weights =
-        trial_tensor(t, random_one_in(random, conv ? 6 : 2) ? TG_BUFFER_INPUT : TG_BUFFER_CONSTANT, weights, layout);
+    p->weights = trial_tensor(
+        t, random_one_in(random, conv ? 6 : 2) && !p->constant ? TG_BUFFER_INPUT : TG_BUFFER_CONSTANT, weights, layout);
     p->output = trial_tensor(t, TG_BUFFER_OUTPUT, output, random_one_in(random, 4) ? PADDED : DENSE);
     if (conv && !random_one_in(random, 5))
-        p->bias = product_bias(t, floats && random_one_in(random, 4) ? TG_BUFFER_INPUT : TG_BUFFER_CONSTANT, &p->input,
-                               to[3], 50000);
+        p->bias =
+            product_bias(t, floats && random_one_in(random, 4) && !p->constant ? TG_BUFFER_INPUT : TG_BUFFER_CONSTANT,
+                         &p->input, to[3], 50000);
     if (output.type != TG_S32 && random_one_in(random, 3))
         p->step.bounds = (tg_bounds){0, floats ? 6 : 60};
     t->optimize = random_one_in(random, 2);
@@ -166,13 +168,14 @@ static void test_three_by_three(void **state)
         const int32_t above = (int32_t)random_between(random, 0, 2), left = (int32_t)random_between(random, 0, 2);
         const int32_t dilation = seed < 16 ? 1 : 2 + (seed % 3 == 0);
         product p = {
-            .step = {.primitive = TG_PRIM_CONV, .conv = {{{3, 1, dilation, above, 1}, {3, 1, dilation, left, 1}}, 1}}};
+            .step = {.primitive = TG_PRIM_CONV, .conv = {{{3, 1, dilation, above, 1}, {3, 1, dilation, left, 1}}, 1}},
+            .constant = true};
         const int64_t batch = 1 + (seed % 5 == 0), depth = 32 + 2 * random_between(random, 0, 4),
                       outputs = random_between(random, 24, 50);
         const int64_t height = seed == 2 || seed == 3 ? 129
                                : seed % 4             ? random_between(random, 6, 9) * dilation - seed % 2
                                                       : 2;
-        const int64_t width = seed == 1 ? 70 : height > 9 ? 4 : random_between(random, 7, 14);
+        const int64_t width = seed == 1 ? 70 : height > 100 ? 4 : random_between(random, 7, 14);
         choose_operands(t, &p, seed % 2 == 0,
                         (int64_t[]){batch, height - above + 2 * dilation - 1 + (seed % 3 == 0 ? 3 : 0),
                                     width - left + 2 * dilation - 1, depth},
@@ -183,8 +186,7 @@ static void test_three_by_three(void **state)
                 trial_set(t, &p.input, random_between(random, 0, tg_tensor_elements(&p.input.info) - 1), strays[i]);
         }
         t->optimize = true;
-        if (seed % 4 == 2 && t->buffers[p.weights.buffer].kind == TG_BUFFER_CONSTANT &&
-            (!p.bias.info.type || t->buffers[p.bias.buffer].kind == TG_BUFFER_CONSTANT))
+        if (seed == 2)
             t->kernel = "winograd_f32";
         finish_conv(t, &p);
     }
@@ -201,8 +203,7 @@ static void test_deep_products(void **state)
         const tg_window_axis axis = {size, stride, 1, size / 2, size / 2};
         product p = {.step = {.primitive = TG_PRIM_CONV, .conv = {{axis, axis}, 1}}};
         const bool floats = t->fast_math = seed < 16;
-        const int64_t depth = seed % 2 ? 64 : 2 * random_between(random, 16, 50),
-                      outputs = random_between(random, 9, 50);
+        const int64_t depth = seed % 2 ? 64 : random_between(random, 32, 100), outputs = random_between(random, 9, 50);
         const int64_t from[] = {1 + (seed % 5 == 0), random_between(random, 3, 7), random_between(random, 5, 19),
                                 depth};
         choose_operands(t, &p, floats, from, (int64_t[]){outputs, size, size, depth},

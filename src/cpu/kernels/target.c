@@ -18,10 +18,9 @@ static tg_status prepare_product(const tg_cpu_request *request, tg_cpu_kernel *k
 #endif
 #if defined(__AMX_TILE__) || defined(__AMXTILE__)
         .bytes[1] = &tg_gemm_amx_bytes,
-        .halves[1] = &tg_gemm_amx_halves,
-#endif
-#if TG_VECTOR_BYTES == 64
-        .halves[0] = __builtin_cpu_supports("avx512bf16") ? &TG_PER_UNIT(tg_gemm_halves) : NULL,
+        .halves = &tg_gemm_amx_halves, /* these CPUs' vector units gain nothing from bfloat16 */
+#elif TG_VECTOR_BYTES == 64
+        .halves = __builtin_cpu_supports("avx512bf16") ? &TG_PER_UNIT(tg_gemm_halves) : NULL,
 #endif
     };
     return tg_plan_product(&engines, request, kernel, error);

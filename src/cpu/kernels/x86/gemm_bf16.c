@@ -15,7 +15,8 @@ TG_INLINE vu narrow(vf values)
 
 static void pack(const tg_gemm_packing *packing)
 {
-    vf values[TG_PACKING_VALUES];
+    vf values[TG_PACKING_VALUES + 1];
+    values[packing->values] = (vf){0};
     TG_PER_UNIT(tg_interleave)(packing, sizeof(float), (char *)values, TG_VECTOR_BYTES);
     for (int64_t i = 0; i < packing->values; i += 2)
         vb_store(packing->to + i / 2 * packing->to_stride, (vb)(narrow(values[i]) | narrow(values[i + 1]) << 16));
