@@ -105,5 +105,5 @@ def own_runtime(path: Path) -> str:
 
 def versions() -> dict[str, str]:
     """Of Tegula, and of each peer that is installed."""
-    installed = {package.name.replace("_", "-"): package.version for package in metadata.distributions()}
-    return {"Tegula": tegula.__version__} | {n: installed[p] for n, p in PACKAGES.items() if p in installed}
+    installed = {package.name.replace("_", "-") for package in metadata.distributions()}
+    return {"Tegula": tegula.__version__} | {n: metadata.version(p) for n, p in PACKAGES.items() if p in installed}
