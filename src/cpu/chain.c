@@ -207,6 +207,12 @@ static bool can_be_window(const tg_cpu_chains *chains, size_t first, size_t inde
     return read;
 }
 
+/* Small bands take a few percent longer. Float models put up with more memory to avoid that. */
+static int64_t leeway_of(const tg_step *step)
+{
+    return tg_step_output(step)->info.type == TG_F32 ? 3 : 1;
+}
+
 static int64_t image_size(const tg_step *step)
 {
     return row_size(tg_step_output(step)) * height_of(step);
@@ -277,7 +283,7 @@ int32_t tg_cpu_chain_length(const tg_cpu_chains *chains, size_t first)
             }
             const bool saves_waits =
                 chains->threads > 1 && batch * height_of(step) >= (int64_t)FEWEST_LANE_ROWS * chains->threads;
-            if (size <= SMALL_TENSOR && !saves_waits)
+            if (size <= SMALL_TENSOR * leeway_of(step) && !saves_waits)
                 return count;
         }
         if (!can_be_window(chains, first, index))
@@ -314,7 +320,7 @@ tg_status tg_cpu_chain_lay_out(const tg_cpu_chains *chains, tg_cpu_stage *stage,
         }
     }
 
-    const int64_t bands = tg_divide_up(whole_size, BANDS_SIZE);
+    const int64_t bands = tg_divide_up(whole_size, BANDS_SIZE * leeway_of(stage->nodes->step));
     int64_t demand = 0; /* the rows that the node after this one asks for at a time */
     for (int32_t i = stage->node_count - 1; i >= 0; i--) {
         tg_cpu_node *node = &stage->nodes[i];
