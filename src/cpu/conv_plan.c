@@ -224,7 +224,7 @@ static tg_status plan_channels(const tg_cpu_request *request, tg_conv_plan *plan
     float *multipliers =
         panels->engine->float_sums ? NULL : tg_region_data(request->program->region, lanes * sizeof(float));
     TG_ALLOCATED((starts || !has_starts) && (multipliers || panels->engine->float_sums));
-    for (int64_t part = 0; part < panels->groups * panels->count; part++) {
+    for (int64_t part = 0; (starts || multipliers) && part < panels->groups * panels->count; part++) {
         const tg_panel panel = tg_panel_at(panels, part / panels->count, part % panels->count);
         if (starts)
             tg_start_panel(panels, &panel, bias, bias_data, plan->input_zero_point, plan->sums + panel.lane,

@@ -445,13 +445,24 @@ static tg_view moderated_bias(tg_builder *builder, const tg_product_step *produc
     return values ? tg_build_constant(builder, &bias->info, values) : *bias;
 }
 
+/* Planning reads all of a constant, so one that a small file has broadcast to a great size is left to the runs. */
+static tg_view unless_inflated(tg_builder *builder, const tg_view *view)
+{
+    enum { MOST_REPEATS = 1 << 22 };
+    const bool inflated = tg_program_constant(builder->program, view) &&
+                          tg_tensor_elements(&view->info) > tg_view_distinct_elements(view) + MOST_REPEATS;
+    return inflated ? tg_build_dense(builder, view) : *view;
+}
+
 void tg_build_product(tg_builder *builder, const tg_product_step *product, const tg_view *output)
 {
     if (builder->status != TG_OK || is_empty(output))
         return;
     tg_product_step ready = *product;
     simplify_quantization(&ready.weights.info);
+    ready.bias = unless_inflated(builder, &ready.bias);
     if (ready.primitive != TG_PRIM_MATMUL) {
+        ready.weights = unless_inflated(builder, &ready.weights);
         advance_window(&ready.conv.window.y, 0, &ready.input, 1);
         advance_window(&ready.conv.window.x, 0, &ready.input, 2);
     }

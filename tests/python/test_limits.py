@@ -112,7 +112,20 @@ def tflite_resizing_slabs():
     return graph.finish(graph.add("RESIZE_NEAREST_NEIGHBOR", [x, [7, 11]]))
 
 
+def onnx_many_channels():
+    """The weights of 2^36 channels are one number."""
+    nodes = [
+        helper.make_node("Cast", ["one"], ["w1"], to=TensorProto.INT8),
+        helper.make_node("Cast", ["x"], ["bytes"], to=TensorProto.UINT8),
+        helper.make_node("Expand", ["w1", "shape"], ["w"]),
+        helper.make_node("MatMulInteger", ["bytes", "w"], ["sums"]),
+        helper.make_node("Cast", ["sums"], ["y"], to=TensorProto.FLOAT),
+    ]
+    return onnx_file(nodes, {"shape": [1, 1 << 36], "one": [1]})
+
+
 GREEDY = {
+    "channels.onnx": (onnx_many_channels, "memory"),
     "images.tflite": (lambda: tflite_convolving(1 << 27, 8, 8, 8), "out of memory"),
     "rows.tflite": (lambda: tflite_convolving(1, 1 << 29, 16, 8), "out of memory"),
     "slabs.tflite": (tflite_resizing_slabs, "out of memory"),

@@ -117,6 +117,14 @@ def test_top_k(dtype, axis, k, smallest):
     assert_same(values, np.take_along_axis(x, order, axis))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, np.int64])
+@pytest.mark.parametrize("smallest", [False, True])
+def test_top_k_of_a_long_row(dtype, smallest):
+    x = np.random.default_rng(7).integers(-300, 300, 1001).astype(dtype)
+    order = np.argsort(x if smallest else -x, kind="stable")[:5]
+    assert_same(ops.top_k(x, k=5, smallest=smallest, outputs=2)[1], order)
+
+
 def test_top_k_puts_nan_first_and_keeps_quantization():
     assert_same(ops.top_k(np.float32([-0.0, np.inf, np.nan, 0]), k=4, outputs=2)[1], np.int64([2, 1, 0, 3]))
     assert ops.top_k(ops.Tensor(np.uint8([1, 9]), Quantization(0.5, 3))).real() == 3
