@@ -21,12 +21,31 @@ TG_INLINE vh even_or_odd_bytes(vb bytes, bool odd)
     return odd ? (vh)_mm256_srli_epi16((__m256i)bytes, 8) : (vh)bytes & 0xff;
 }
 
+/* A single pixel is all work on weights, of which those without a zero point need less. */
+TG_INLINE void multiply_symmetric_row(tile shape, vsum *sums, const char *from, const char *row)
+{
+    const vh even = even_or_odd_bytes(spread_word(from), false), odd = even_or_odd_bytes(spread_word(from), true);
+    TG_UNROLL
+    for (int vector = 0; vector < shape.vectors; vector++) {
+        TG_OPAQUE(row); /* or the loads move to before the test of the mark, and spill */
+        const vh weights = (vh)vb_load(row + vector * TG_VECTOR_BYTES);
+        sums[vector] = vi_dot_pairs(sums[vector], even, (vh)_mm256_slli_epi16((__m256i)weights, 8) >> 8);
+        sums[vector] = vi_dot_pairs(sums[vector], odd, weights >> 8);
+    }
+}
+
 TG_INLINE void multiply_marked_row(const tg_gemm_task *task, tile shape, vsum *sums, const char *const *from,
                                    ptrdiff_t at, const char *row)
 {
+    if (shape.pixels == 1 && task->weight_zero_point == 128) {
+        multiply_symmetric_row(shape, sums, from[0] + at, row);
+        return;
+    }
     for (int odd = 0; odd < 2; odd++) {
         const vb pick = (vb)((vi){0, 4, 8, 12, 0, 4, 8, 12} * 0x10001 + (int32_t)0x80028000 + odd * 0x10001);
         vh words, weights[TG_THIN_PANEL];
+        TG_OPAQUE(row);
+        TG_OPAQUE(at);
         FOR_EACH_SUM (shape, pixel, vector) {
             if (pixel == 0)
                 weights[vector] = (vh)vb_pick(vb_load(row + vector * TG_VECTOR_BYTES) + task->weight_zero_point, pick) -
