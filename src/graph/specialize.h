@@ -39,6 +39,7 @@ typedef struct tg_specializer {
     const tg_node *current; /* being copied or rewritten */
     tg_cache notes;         /* that one pass leaves for the next */
     tg_state_slot *state;
+    bool rewritten;   /* whether the pass that is running has replaced a node or changed an input */
     bool state_waits; /* once a node that touches state waits, all later ones do */
     tg_waiting_node *waiting;
     size_t waiting_count, waiting_capacity;

@@ -64,6 +64,15 @@ static int32_t zero_up_to(tg_map_builder *map, int32_t measure, float threshold,
     return tg_map_ternary(map, TG_MAP_SELECT, small, tg_map_float(map, 0), value);
 }
 
+/* With e = exp(x) and n = e * (e + 2), tanh(log(1 + e)) is n / (n + 2), which is 1 long before n overflows. */
+static int32_t mish(tg_map_builder *map, int32_t x)
+{
+    const int32_t e = tg_map_unary(map, TG_MAP_EXP, tg_map_clamp(map, x, (tg_bounds){-INFINITY, 20}));
+    const int32_t n = tg_map_binary(map, TG_MAP_MULTIPLY, e, tg_map_with(map, TG_MAP_ADD, e, 2));
+    const int32_t gate = tg_map_binary(map, TG_MAP_DIVIDE, n, tg_map_with(map, TG_MAP_ADD, n, 2));
+    return tg_map_binary(map, TG_MAP_MULTIPLY, x, gate);
+}
+
 static int32_t shrink(tg_map_builder *map, int32_t x, const tg_shrink_params *p)
 {
     const int32_t moved = weighted_sum(map, tg_map_unary(map, TG_MAP_SIGN, x), -p->bias, x, 1);
@@ -88,7 +97,7 @@ static int32_t apply(tg_map_builder *map, const tg_op_call *call, int32_t x)
         return tg_map_binary(map, TG_MAP_DIVIDE, x, tg_map_with(map, TG_MAP_ADD, tg_map_unary(map, TG_MAP_ABS, x), 1));
     case TG_OP_SWISH: return gated(map, x, tg_map_scale(map, x, one->alpha));
     case TG_OP_HARD_SWISH: return tg_map_unary(map, TG_MAP_HARD_SWISH, x);
-    case TG_OP_MISH: return tg_map_binary(map, TG_MAP_MULTIPLY, x, tg_map_unary(map, TG_MAP_TANH, softplus(map, x)));
+    case TG_OP_MISH: return mish(map, x);
     case TG_OP_LINEAR: return tg_map_with(map, TG_MAP_ADD, tg_map_scale(map, x, line->alpha), line->beta);
     case TG_OP_HARD_SIGMOID:
         return tg_map_add(map,

@@ -219,6 +219,20 @@ static tg_status cast_on_host(const tg_host_call *call, tg_error *error)
     return TG_OK;
 }
 
+/* The commonest two, in loops that the compiler vectorizes. */
+static tg_status cast_floats_on_host(const tg_host_call *call, tg_error *error)
+{
+    (void)error;
+    const int64_t count = tg_tensor_elements(&call->operands[0].info);
+    if (call->operands[0].info.type == TG_F32)
+        for (int64_t i = 0; i < count; i++)
+            ((double *)call->data[1])[i] = ((const float *)call->data[0])[i];
+    else
+        for (int64_t i = 0; i < count; i++)
+            ((float *)call->data[1])[i] = (float)((const double *)call->data[0])[i];
+    return TG_OK;
+}
+
 static tg_view build_cast(tg_builder *builder, tg_view input, tg_type type, bool saturate)
 {
     if (!saturate && !tg_type_is_float(input.info.type) && input.info.type != TG_COMPLEX64 &&
@@ -232,7 +246,12 @@ static tg_view build_cast(tg_builder *builder, tg_view input, tg_type type, bool
     tg_view output = {.info = tg_retyped(&input.info, type)};
     if (!tg_class_of(&input.info) || !tg_class_of(&output.info)) {
         /* Maps have no F64, U64 or complex values. */
-        tg_build_host_step(builder, (tg_host_step){.name = "cast", .run = cast_on_host}, 0, &input, 1, &output, 1);
+        if (type == TG_F64 && tg_type_size(input.info.type) <= 2)
+            input = tg_build_f32(builder, &input);
+        const tg_type from = input.info.type;
+        const bool floats = (from == TG_F32 && type == TG_F64) || (from == TG_F64 && type == TG_F32);
+        const tg_host_step host = {.name = "cast", .run = floats ? cast_floats_on_host : cast_on_host};
+        tg_build_host_step(builder, host, 0, &input, 1, &output, 1);
         return output;
     }
 

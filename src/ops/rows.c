@@ -154,25 +154,65 @@ static tg_view build_rows(tg_builder *builder, const tg_view *input, uint32_t ax
     return result;
 }
 
-/* A layer normalization of floats whose innermost axis is not among its own, as in an instance normalization of
- * channels-last data. Reductions take such columns where they lie, and rows would need a transpose each way. */
-static int32_t normalize_columns(tg_map_builder *map, const tg_view *input, uint32_t axes, int64_t count, float epsilon)
+/* The chosen axes that lie outside one that is not chosen. Sums over them run down columns. */
+static uint32_t column_axes(const tg_view *view, uint32_t axes)
+{
+    int32_t memory[TG_MAX_RANK];
+    tg_view_memory_order(view, memory);
+    for (int32_t i = view->info.rank - 1; i >= 0 && (is_chosen(axes, memory[i]) || view->info.shape[memory[i]] == 1);
+         i--)
+        axes &= ~(1U << memory[i]);
+    return axes;
+}
+
+/* Real values written out for each of `columns`, so that the maps that read them run along whole rows. This is a map
+ * because a copy would be elided. */
+static tg_view for_each_column(tg_builder *builder, const tg_view *values, const tg_view *columns)
+{
+    const tg_view result = tg_build_tensor_like(builder, &columns->info, columns);
+    tg_map_builder map = {.builder = builder};
+    tg_map_store(&map, tg_map_with(&map, TG_MAP_MULTIPLY, tg_map_load_real(&map, values), 1), TG_UNBOUNDED, &result);
+    return result;
+}
+
+/* For each column, the mean over all of `axes` of the values or of their squares. */
+static tg_view column_means(tg_builder *builder, const tg_view *input, uint32_t axes, tg_reduce_function function)
+{
+    const tg_tensor_info wide = {.type = TG_F32};
+    const uint32_t outer = column_axes(input, axes);
+    const int64_t count = group_axes(input, axes, true).shape[1];
+    const tg_view columns = tg_build_reduce(builder, input, outer, function, 1 / (float)count, &wide);
+    if (group_axes(input, outer, true).shape[1] == count)
+        return columns;
+    const tg_view means = tg_build_reduce(builder, &columns, axes & ~outer, TG_REDUCE_SUM, 1, &wide);
+    return for_each_column(builder, &means, &columns);
+}
+
+/* A layer normalization of floats whose axes do not all lie innermost, as in an instance or group normalization of
+ * channels-last data. Reductions take such columns where they lie, and rows would need a transpose each way. A scale
+ * or a shift for each group becomes one for each column. */
+static int32_t normalize_columns(tg_map_builder *map, const tg_view *input, uint32_t axes, float epsilon,
+                                 tg_view *affine)
 {
     tg_builder *builder = map->builder;
-    const tg_tensor_info wide = {.type = TG_F32};
-    const tg_view mean = tg_build_reduce(builder, input, axes, TG_REDUCE_SUM, 1 / (float)count, &wide);
+    const tg_view mean = column_means(builder, input, axes, TG_REDUCE_SUM);
     tg_map_builder part = {.builder = builder};
     const int32_t value = tg_map_load(&part, input, TG_F32);
     tg_view centred = {.info = tg_retyped(&input->info, TG_F32)};
     tg_map_finish(&part, tg_map_binary(&part, TG_MAP_SUBTRACT, value, tg_map_load(&part, &mean, TG_F32)), &centred);
 
-    const tg_view variance =
-        tg_build_reduce(builder, &centred, axes, TG_REDUCE_SUM_OF_SQUARES, 1 / (float)count, &wide);
+    const tg_view variance = column_means(builder, &centred, axes, TG_REDUCE_SUM_OF_SQUARES);
     part = (tg_map_builder){.builder = builder};
     const int32_t spread = tg_map_with(&part, TG_MAP_ADD, tg_map_load(&part, &variance, TG_F32), epsilon);
     const int32_t deviation = tg_map_unary(&part, TG_MAP_SQRT, spread);
     tg_view factor = {.info = variance.info};
     tg_map_finish(&part, tg_map_binary(&part, TG_MAP_DIVIDE, tg_map_float(&part, 1), deviation), &factor);
+
+    for (int32_t i = 0; i < 2; i++)
+        if (tg_view_is_present(&affine[i]) && tg_view_distinct_elements(&affine[i]) > 1 &&
+            tg_view_distinct_elements(&affine[i]) * input->info.shape[0] < tg_tensor_elements(&mean.info) &&
+            tg_check_broadcasts_to(&affine[i].info, &mean.info, "", NULL) == TG_OK)
+            affine[i] = for_each_column(builder, &affine[i], &mean);
 
     const int32_t distance = tg_map_load(map, &centred, TG_F32);
     return tg_map_binary(map, TG_MAP_MULTIPLY, distance, tg_map_load(map, &factor, TG_F32));
@@ -182,8 +222,9 @@ tg_view tg_build_normalize(tg_builder *builder, const tg_view *input, uint32_t a
                            const tg_view *scale, const tg_view *shift, const tg_tensor_info *like)
 {
     enum { FEWEST_COLUMNS = 8 };
-    const tg_view none[2] = {0}, affine[] = {scale ? *scale : none[0], shift ? *shift : none[1]};
-    const grouping groups = group_axes(input, axes, false);
+    const tg_view none[2] = {0};
+    tg_view affine[] = {scale ? *scale : none[0], shift ? *shift : none[1]};
+    const grouping groups = group_axes(input, column_axes(input, axes), false);
     const bool by_columns = normalize.function == TG_NORMALIZE_LAYER && tg_type_is_float(input->info.type) &&
                             groups.shape[1] > 1 && groups.shape[2] >= FEWEST_COLUMNS;
     if (!by_columns && varies_only_along(&affine[0], &input->info, axes) &&
@@ -193,7 +234,7 @@ tg_view tg_build_normalize(tg_builder *builder, const tg_view *input, uint32_t a
     tg_map_builder map = {.builder = builder};
     int32_t value;
     if (by_columns) {
-        value = normalize_columns(&map, input, axes, groups.shape[1], normalize.epsilon);
+        value = normalize_columns(&map, input, axes, normalize.epsilon, affine);
     } else {
         const tg_view bare = build_rows(builder, input, axes, normalize, none, &(tg_tensor_info){.type = TG_F32});
         value = tg_map_load(&map, &bare, TG_F32);

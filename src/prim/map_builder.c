@@ -154,12 +154,21 @@ int32_t tg_map_load_real(tg_map_builder *map, const tg_view *input)
     return tg_map_scale(map, centred, tg_scale_at(&input->info, 0));
 }
 
+/* Of two inputs of one size the newer wins, so that a residual sum takes the order that its products work in, and does
+ * not hand an awkward one on from block to block. */
+static bool decides_order(const tg_program *program, const tg_view *input, const tg_view *other)
+{
+    const int64_t lead = tg_view_distinct_elements(input) - tg_view_distinct_elements(other);
+    return lead > 0 ||
+           (lead == 0 && input->buffer > other->buffer && program->buffers[input->buffer].kind == TG_BUFFER_ARENA);
+}
+
 tg_view tg_map_output(tg_map_builder *map, const tg_tensor_info *info)
 {
     const tg_view *largest = NULL;
-    for (int32_t i = 0; i < map->input_count; i++)
-        if (!largest || tg_view_distinct_elements(&map->inputs[i]) > tg_view_distinct_elements(largest))
-            largest = &map->inputs[i];
+    for (const tg_view *input = map->inputs; input < map->inputs + map->input_count; input++)
+        if (!largest || decides_order(map->builder->program, input, largest))
+            largest = input;
     if (!largest)
         return tg_build_tensor(map->builder, info);
     const tg_view like = tg_view_broadcast(largest, info->rank, info->shape);

@@ -33,6 +33,8 @@ GATES = {
     "hard swish, gate scaled": "a = Add(x, three) b = Clip(a, zero, six) c = Mul(b, sixth) y = Mul(x, c)",
     "hard swish by hard sigmoid": "a = HardSigmoid<alpha = 0.16666667, beta = 0.5>(x) y = Mul(x, a)",
     "swish": "a = Mul(x, quick) b = Sigmoid(a) y = Mul(x, b)",
+    "mish": "a = Softplus(x) b = Tanh(a) y = Mul(x, b)",
+    "not mish": "a = Softplus(x) b = Tanh(a) c = Mul(x, other) y = Mul(c, b)",
     "not gelu": "a = Div(x, root) b = Erf(a) c = Add(b, one) d = Mul(x, c) y = Mul(d, other)",
     "not hard swish": "a = HardSigmoid(x) y = Mul(x, a)",
     "not swish": "a = Add(x, one) b = Sigmoid(a) y = Mul(x, b)",
@@ -46,7 +48,7 @@ def test_gated_activation(name, cli, tmp_path):
     assert kernels_of(assert_agrees(model, inputs)) == ["map"]
     (tmp_path / "gate.onnx").write_bytes(model.SerializeToString())
     drawing = cli("inspect", tmp_path / "gate.onnx", "--shape", "x=5x37", "--dot").stdout
-    fused = "hard_swish" if "hard" in name else "gelu" if "gelu" in name else "swish"
+    fused = "hard_swish" if "hard" in name else next(word for word in ("gelu", "swish", "mish") if word in name)
     assert (fused in drawing) == (not name.startswith("not"))
 
 
@@ -98,6 +100,24 @@ def test_instance_norm_between_convolutions_transposes_nothing():
     body = "a = Conv(x, first) n = InstanceNormalization(a, scale, shift) r = Relu(n) y = Conv(r, second)"
     constants = {"first": real(20, 1, 3, 3), "scale": real(20), "shift": real(20), "second": real(1, 20, 1, 1)}
     assert "copy" not in kernels_of(run(body, {"x": 30 + real(2, 1, 40, 50)}, constants))
+
+
+@pytest.mark.parametrize("groups", [1, 4, 24])
+@pytest.mark.parametrize("neutral", [True, False])
+def test_group_norm_between_convolutions_transposes_nothing(groups, neutral):
+    body = """a = Conv(x, first) shape = Shape(a) b = Reshape(a, grouped) n = InstanceNormalization(b, scale, shift)
+        c = Reshape(n, shape) y = Conv(c, second)"""
+    scale, shift = (np.ones(groups, np.float32), np.zeros(groups, np.float32)) if neutral else real(2, groups)
+    constants = {"first": real(24, 1, 3, 3), "second": real(1, 24, 1, 1), "grouped": [0, groups, -1]}
+    model = run(body, {"x": 30 + real(2, 1, 20, 30)}, constants | {"scale": scale, "shift": shift})
+    assert "copy_transpose" not in [step.kernel for step in model.steps]
+
+
+def test_a_residual_stream_leaves_a_transposed_order_at_its_first_sum():
+    block = "n{0} = LayerNormalization(r{0}, scale) p{0} = MatMul(n{0}, w) r{1} = Add(r{0}, p{0})"
+    body = "r0 = Transpose<perm = [0, 2, 1]>(x) " + " ".join(block.format(i, i + 1) for i in range(3))
+    model = run(body, {"x": real(2, 16, 20)}, {"scale": real(16), "w": real(16, 16)}, outputs="r3")
+    assert kernels_of(model).count("copy") == 1
 
 
 def statistics(channels):

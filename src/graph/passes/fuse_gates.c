@@ -1,5 +1,6 @@
 /* Activations of the form x * gate(x) that an exporter has spelt out become one operator: GELU by erf or by tanh,
- * hard-swish and swish. Exporters place the constants in many ways, so this pass multiplies them out and compares. */
+ * hard-swish, swish and mish. Exporters place the constants in many ways, so this pass multiplies them out and
+ * compares. */
 #include "graph/passes/patterns.h"
 
 enum { TERMS = 4, DEEPEST = 6 };
@@ -106,6 +107,14 @@ static bool is_hard_gate(const tg_graph *graph, gate_form form)
            is_about(form.inner, (polynomial){{bounds.max / 2, bounds.max / 6}});
 }
 
+static bool is_mish_gate(const tg_graph *graph, tg_value gate, tg_value x)
+{
+    const tg_node *outer = tg_producer(graph, gate, TG_OP_TANH);
+    const tg_node *inner = outer ? tg_producer(graph, outer->inputs[0], TG_OP_SOFTPLUS) : NULL;
+    return tg_is_plain_float(graph, outer, TG_OP_TANH) && tg_is_plain_float(graph, inner, TG_OP_SOFTPLUS) &&
+           inner->inputs[0] == x;
+}
+
 /* TG_NO_VALUE if the gate is none of ours. */
 static tg_value add_activation(tg_composer *to, tg_value x, const gate_form *form, const tg_tensor_info *output)
 {
@@ -135,8 +144,10 @@ tg_status tg_fuse_gates(tg_graph *graph, tg_node *node, tg_value *replacements, 
         tg_value x = tg_scaled_operand(graph, tg_sole_producer(graph, product->inputs[side], TG_NO_OP), &all_factors);
         x = x == TG_NO_VALUE ? product->inputs[side] : x;
         gate_form form;
-        if (tg_same_shape(&graph->values[x].info, &output) &&
-            read_gate(graph, product->inputs[1 - side], x, all_factors, &form))
+        if (all_factors == 1 && is_mish_gate(graph, product->inputs[1 - side], x))
+            replacements[0] = tg_compose(&to, tg_mish(), &x, 1, &declared);
+        else if (tg_same_shape(&graph->values[x].info, &output) &&
+                 read_gate(graph, product->inputs[1 - side], x, all_factors, &form))
             replacements[0] = add_activation(&to, x, &form, &declared);
     }
     return to.status;

@@ -4,23 +4,16 @@
 #include "graph/specialize.h"
 
 static tg_pass *const passes[] = {
-    tg_forward_slices,
-    tg_shrink_constants,
+    tg_forward_slices,  tg_shrink_constants,
     tg_fuse_layer_norm, /* before its last steps can be taken for anything else */
-    tg_fuse_gates,
-    tg_fuse_atan2,
-    tg_fuse_softmax,
-    tg_fuse_attention,
-    tg_fuse_upsampling,
+    tg_fuse_group_norm, tg_fuse_gates,
+    tg_fuse_atan2,      tg_fuse_softmax,
+    tg_fuse_attention,  tg_fuse_upsampling,
     tg_fuse_dilation, /* which brings a convolution next to the pad before it, and the bias and activation after it */
-    tg_fuse_padding,
-    tg_fuse_scale_and_shift,
-    tg_fuse_activation,
-    tg_narrow_pointwise, /* these move products, once those have taken in all that they can */
-    tg_average_early,
-    tg_count_rows,
-    tg_batch_rows,
-    NULL,
+    tg_fuse_padding,    tg_fuse_scale_and_shift,
+    tg_fuse_activation, tg_narrow_pointwise, /* these move products, once those have taken in all that they can */
+    tg_average_early,   tg_count_rows,
+    tg_batch_rows,      NULL,
 };
 
 const void *tg_constant_data(const tg_graph *graph, tg_value value)
@@ -66,6 +59,7 @@ void tg_set_input(tg_graph *graph, tg_node *node, int32_t index, tg_value value)
     if (node->inputs[index] != TG_NO_VALUE)
         graph->values[node->inputs[index]].uses--;
     node->inputs[index] = value;
+    graph->specializer->rewritten = true;
 }
 
 tg_status tg_add_op(tg_graph *graph, tg_op op, const tg_value *inputs, size_t input_count,
@@ -91,6 +85,21 @@ static void follow(const sweep *self, tg_value *value)
         *value = self->successors[*value];
 }
 
+/* Appends a node whose uses have been counted. */
+static tg_status keep(tg_graph *graph, const tg_node *node, tg_error *error)
+{
+    if (graph->node_count == graph->node_capacity) {
+        tg_node *nodes =
+            tg_region_grow(graph->scratch, graph->nodes, graph->node_count, &graph->node_capacity, sizeof *nodes);
+        TG_ALLOCATED(nodes);
+        graph->nodes = nodes;
+    }
+    for (int32_t i = 0; i < node->output_count; i++)
+        graph->values[node->outputs[i]].producer = (int32_t)graph->node_count;
+    graph->nodes[graph->node_count++] = *node;
+    return TG_OK;
+}
+
 static tg_status visit(sweep *self, tg_node *node, tg_error *error)
 {
     enum { DEEPEST_PATTERN = 32 };
@@ -102,11 +111,9 @@ static tg_status visit(sweep *self, tg_node *node, tg_error *error)
     graph->specializer->current = node;
     TG_TRY(self->pass(graph, node, self->replacements, error));
 
-    if (self->replacements[0] == TG_NO_VALUE) {
-        TG_TRY(tg_graph_append_node(graph, node, error));
-        forget_uses(graph, node, 0); /* appending has counted them a second time */
-        return TG_OK;
-    }
+    if (self->replacements[0] == TG_NO_VALUE)
+        return keep(graph, node, error);
+    graph->specializer->rewritten = true;
     for (int32_t i = 0; i < node->output_count; i++) {
         tg_graph_value *old = &graph->values[node->outputs[i]], *replacement = &graph->values[self->replacements[i]];
         self->successors[node->outputs[i]] = self->replacements[i];
@@ -141,13 +148,15 @@ static tg_status run_pass(sweep *self, tg_error *error)
     graph->nodes = self->spare;
     graph->node_capacity = self->spare_capacity;
     graph->node_count = 0;
+    graph->specializer->rewritten = false;
     for (size_t i = 0; i < count; i++)
         TG_TRY(tg_node_blame(&nodes[i], visit(self, &nodes[i], error), error));
     for (size_t i = 0; i < graph->output_count; i++)
         follow(self, &graph->outputs[i].value);
     self->spare = nodes;
     self->spare_capacity = capacity;
-    tg_remove_dead_nodes(graph);
+    if (graph->specializer->rewritten || graph->node_count != count)
+        tg_remove_dead_nodes(graph);
     return TG_OK;
 }
 

@@ -15,7 +15,7 @@
 typedef tg_status tg_pass(tg_graph *graph, tg_node *node, tg_value *replacements, tg_error *error);
 
 /* The passes. passes.c lists the order in which they run. */
-tg_pass tg_fuse_layer_norm, tg_fuse_upsampling, tg_fuse_dilation, tg_fuse_padding;
+tg_pass tg_fuse_layer_norm, tg_fuse_group_norm, tg_fuse_upsampling, tg_fuse_dilation, tg_fuse_padding;
 tg_pass tg_fuse_scale_and_shift, tg_fuse_activation;
 tg_pass tg_fuse_softmax, tg_fuse_attention, tg_fuse_gates, tg_fuse_atan2;
 tg_pass tg_forward_slices, tg_shrink_constants, tg_narrow_pointwise, tg_average_early, tg_count_rows, tg_batch_rows;
