@@ -119,11 +119,11 @@ static void choose_blocks(tg_conv_plan *plan, const problem *conv, const tg_gemm
                          tg_min(conv->window.x.stride, kernel[2]);
     const int64_t written = kernel[0] * (int64_t)tg_type_size(plan->format.type);
     int64_t pixels = SMALL_BLOCK / (read + written);
-    if (engine->word_grain > 1)
+    if (tg_has_matrices(engine))
         pixels = tg_max(2 * LARGE_BLOCK / (read + written), 2 * FEWEST_BLOCK_PIXELS);
     else if (weights > SMALL_BLOCK)
         pixels = tg_max(LARGE_BLOCK / (read + written), FEWEST_BLOCK_PIXELS);
-    const int64_t grain = engine->word_grain > 1 ? 2 * engine->tile_pixels : BLOCK_GRAIN;
+    const int64_t grain = tg_has_matrices(engine) ? 2 * engine->tile_pixels : BLOCK_GRAIN;
     pixels = tg_clamp(pixels / grain, 2, 20) * grain;
 
     /* A row that is a little too long stays whole, and a tall window shares what it stages among several rows. */
@@ -143,8 +143,8 @@ static tg_status plan_reads(const tg_program *program, tg_conv_plan *plan, const
     const bool adjacent = conv->groups == 1 && window->x.dilation == 1;
     int32_t taps = adjacent && plan->input.pixel == depth * value_size ? window->x.size : 1;
     /* The last word of a segment may reach past it, and the matrix units want evenly spaced pixels. */
-    const bool matrices = engine->word_grain > 1,
-               slack = matrices && program->buffers[conv->input.buffer].kind == TG_BUFFER_ARENA;
+    const bool matrices = tg_has_matrices(engine);
+    const bool slack = matrices && program->buffers[conv->input.buffer].kind == TG_BUFFER_ARENA;
     plan->staged = engine->convert || (!slack && taps * depth % ((int64_t)engine->depth * engine->word_grain)) ||
                    (matrices && plan->height > 1) || reads_padding(&window->y, shape[1], plan->height) ||
                    reads_padding(&window->x, shape[2], plan->width);
@@ -165,7 +165,7 @@ static tg_status plan_reads(const tg_program *program, tg_conv_plan *plan, const
     }
     plan->group_step = (ptrdiff_t)(depth * value_size);
     plan->panels = tg_panels_of(engine, &conv->weights, conv->groups, taps,
-                                plan->height * plan->width == 1 && engine->word_grain == 1);
+                                plan->height * plan->width == 1 && !tg_has_matrices(engine));
 
     ptrdiff_t *pixels = TG_NEW(program->region, ptrdiff_t, (size_t)(plan->block_rows * plan->block_columns));
     ptrdiff_t *segments = TG_NEW(program->region, ptrdiff_t, (size_t)plan->panels.segments);

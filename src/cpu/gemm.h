@@ -93,10 +93,15 @@ typedef struct tg_gemm_engine {
     void (*convert)(char *to, const char *from, int64_t count, uint8_t flip);
 
     /* An engine that has this packs bytes less 128, and leaves the rest of their zero point to a task's terms. It sets
-     * these to `factor` times the sum of the first `count` bytes of each segment, and may write a vector past the end.
-     */
+     * these, and up to a vector more, to `factor` times the sum of the first `count` bytes of each segment. */
     void (*sum_pixels)(const tg_gemm_task *task, int64_t count, int32_t factor, int32_t *terms);
 } tg_gemm_engine;
+
+/* Whether an engine multiplies whole matrices at once, of `tile_pixels` by `word_grain`. */
+static inline bool tg_has_matrices(const tg_gemm_engine *engine)
+{
+    return engine->word_grain > 1;
+}
 
 /* What one target has. Between them the first three do every step; any of the others may be NULL. */
 typedef struct tg_gemm_engines {

@@ -48,7 +48,7 @@ static double direct_cycles(const tg_gemm_engine *engine, const tg_cpu_request *
     const tg_step *step = request->step;
     const tg_tensor_info *weights = &step->operands[TG_CONV_WEIGHTS].info;
     const int64_t *shape = tg_step_output(step)->info.shape, *kernel = weights->shape;
-    const bool conv = step->primitive == TG_PRIM_CONV, matrices = engine && engine->word_grain > 1;
+    const bool conv = step->primitive == TG_PRIM_CONV, matrices = engine && tg_has_matrices(engine);
     const int64_t pixels = conv ? shape[0] * shape[1] * shape[2] : shape[2], stack = conv ? 1 : shape[0] * shape[1];
 
     const int64_t groups = conv ? step->conv.groups : 1;
