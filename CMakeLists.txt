@@ -19,8 +19,9 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-# -O3 makes the kernels larger and no faster: their loops are unrolled and vectorized by hand.
-string(REPLACE "-O3" "-O2" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
+# -O3 makes the kernels larger and no faster: their loops are unrolled and vectorized by hand. Unwinding tables
+# would be a twelfth of the library.
+string(REPLACE "-O3" "-O2 -fno-asynchronous-unwind-tables" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
 # A parent project that names no build type still wants fast kernels.
 add_compile_options($<$<CONFIG:>:-O2>)
 set(CMAKE_C_STANDARD 11)
@@ -57,6 +58,18 @@ if(TEGULA_OPENCL)
     COMMAND ${CMAKE_COMMAND} -DOUTPUT=opencl_sources.c "-DSOURCES=${embedded}" -P ${PROJECT_SOURCE_DIR}/cmake/EmbedSources.cmake)
   list(APPEND sources ${PROJECT_BINARY_DIR}/opencl_sources.c)
 endif()
+# Lowering mostly copies views about, and -O2 puts each copy inline: compiled for size, these files halve. Those that
+# are left out have loops over data. On x86, GCC would copy by `rep movs`, which is slow to start.
+set(lowering ${sources})
+list(FILTER lowering INCLUDE REGEX "^src/ops/")
+list(FILTER lowering EXCLUDE REGEX
+     "/(boxes|conversion|crop|cumulative|fft|lstm_integer|matrix|proposals|ranking|sampling|search|ssd|suppression)\\.c$")
+set(for_size -Os)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  list(APPEND for_size -mstringop-strategy=libcall)
+endif()
+set_source_files_properties(${lowering} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release,>:${for_size}>")
+
 add_library(tegula_objects OBJECT ${sources})
 target_link_libraries(tegula_objects PRIVATE tegula_internal)
 set(tegula_objects $<TARGET_OBJECTS:tegula_objects>)
