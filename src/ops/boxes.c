@@ -48,12 +48,47 @@ void tg_queue_replace(tg_queue *queue, tg_candidate candidate)
     sink(queue, 0, candidate);
 }
 
+enum { LANES = 4 };
+typedef float lanes __attribute__((vector_size(LANES * sizeof(float))));
+typedef int32_t lane_mask __attribute__((vector_size(sizeof(lanes))));
+
+static lanes choose(lane_mask mask, lanes a, lanes b)
+{
+    return (lanes)((mask & (lane_mask)a) | (~mask & (lane_mask)b));
+}
+
+/* Whether tg_box_overlap of a box with any of LANES others reaches `least`, which is positive. */
+static bool overlaps_any(const tg_box *boxes, const tg_box *box, const tg_candidate *others, float least)
+{
+    const tg_box *a = &boxes[tg_candidate_index(others[0])], *b = &boxes[tg_candidate_index(others[1])];
+    const tg_box *c = &boxes[tg_candidate_index(others[2])], *d = &boxes[tg_candidate_index(others[3])];
+    const lanes zero = {0};
+    lanes shared = zero + 1, areas = zero + 1;
+#pragma GCC unroll 2
+    for (int i = 0; i < 2; i++) {
+        const lanes low = {a->low[i], b->low[i], c->low[i], d->low[i]}, own_low = box->low[i] - zero;
+        const lanes high = {a->high[i], b->high[i], c->high[i], d->high[i]}, own_high = box->high[i] - zero;
+        const lanes side = choose(own_high < high, own_high, high) - choose(own_low > low, own_low, low);
+        shared *= choose(side > 0, side, zero);
+        areas *= high - low;
+    }
+    const lane_mask hits = shared / (area(box) + areas - shared) >= least;
+    uint64_t halves[2];
+    memcpy(halves, &hits, sizeof halves);
+    return halves[0] | halves[1];
+}
+
 /* A candidate's score after the boxes chosen since it was last looked at; NaN if they drop it. */
 static float rescore(const tg_suppressor *s, tg_candidate candidate, const tg_candidate *chosen, int64_t count)
 {
     const int32_t index = tg_candidate_index(candidate);
     float score = tg_candidate_score(candidate);
-    for (int64_t i = count - 1; i >= s->compared[index]; i--) {
+    int64_t left = count;
+    if (s->gaussian == 0 && s->linear_overlap == INFINITY && s->fatal_overlap > 0 && score >= s->least_score)
+        for (; left - LANES >= s->compared[index]; left -= LANES)
+            if (overlaps_any(s->boxes, &s->boxes[index], chosen + left - LANES, s->fatal_overlap))
+                return NAN;
+    for (int64_t i = left - 1; i >= s->compared[index]; i--) {
         const float overlap = tg_box_overlap(&s->boxes[index], &s->boxes[tg_candidate_index(chosen[i])]);
         if (overlap >= s->linear_overlap)
             score *= 1 - overlap;

@@ -158,6 +158,13 @@ UNPOOL = "v, i = MaxPool<{0}>(x) s = Shape(x) y = MaxUnpool<{0}>(v, i, s)".forma
     "kernel_shape = [2, 2], strides = [2, 2]"
 )
 CASES = [
+    case(
+        "y = NonMaxSuppression(x, scores, M, T)",
+        x=np.cumsum(random.uniform(0, [[4], [1]], (1, 400, 2, 2)), 2, np.float32).reshape(1, 400, 4),
+        scores=(1, 2, 400),
+        M=[400],
+        T=np.float32([0.3]),
+    ),
     # Next to the forms that ONNX's releases disagree on.
     case(CORNERS, 18, x=IMAGE, S=np.float32([1, 1, 0.6, 0.6])),
     case(CORNERS, 19, x=IMAGE, S=np.float32([1, 1, 0.6, 2])),
@@ -258,6 +265,17 @@ CASES = [
         L=-1,
     ),
     case("s = SequenceConstruct(x, z) y = ConcatFromSequence<axis = 1>(s)", x=(2, 3), z=(2, 3)),
+    *(
+        case(
+            f"s = SplitToSequence<axis = 1, keepdims = {keep}>(x, S) y = SequenceAt(s, P) z = SequenceAt(s, L)",
+            outputs="y, z",
+            x=(3, 8),
+            S=sizes,
+            P=1,
+            L=-1,
+        )
+        for sizes, keep in [(3, 1), ([1, 5, 2], 1), (1, 0)]
+    ),
     # What ONNX Runtime's optimizer writes.
     *(
         case(

@@ -192,6 +192,8 @@ static tg_status check_node(tg_module *module, tg_onnx_node *node, tg_error *err
         const char *refusal = node->op->refusal ? node->op->refusal(node) : NULL;
         if (refusal)
             TG_TRY(tg_module_refuse(module, error, "%s %s", node->type, refusal));
+        if (module->refusal_count == 0)
+            TG_TRY(tg_onnx_bypass_sequence(module->region, node, error));
     } else if (!custom) {
         TG_TRY(tg_module_refuse(module, error, "operator %s", node->type));
     }

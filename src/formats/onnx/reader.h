@@ -19,4 +19,7 @@ const tg_tensor_info *tg_onnx_target(const tg_onnx_node *node);
 /* build.c: makes our graph, in which each node is an expansion or holds subgraphs. */
 tg_status tg_onnx_build(tg_module *module, const tg_onnx_graph *source, tg_graph **graph, tg_error *error);
 
+/* sequence.c: lets a checked node that picks a part of a split by a constant read the tensor that is split. */
+tg_status tg_onnx_bypass_sequence(tg_region *region, tg_onnx_node *node, tg_error *error);
+
 #endif

@@ -1,6 +1,7 @@
 /* Sequences inside a model, as PyTorch writes the lists of a script. One is held as its tensors stacked along a new
- * first axis, so they must have one shape. */
+ * first axis, so they must have one shape. The parts of a split need not, if they are only picked by number. */
 #include "formats/onnx/operator.h"
+#include "formats/onnx/reader.h"
 
 static tg_value empty(tg_onnx_call *call)
 {
@@ -61,15 +62,51 @@ static tg_value erase(tg_onnx_call *call)
     return splice(call, 1, TG_NO_VALUE);
 }
 
+/* PyTorch unbinds with a size of 1, and ONNX Runtime then heeds `keepdims`. */
+static bool unbinds(const tg_onnx_call *call)
+{
+    return !tg_onnx_int(call, "keepdims", 1) && input_info(call, 1).rank == 0 &&
+           (!has_input(call, 1) || integer_at(call, call->inputs[1], 0) == 1);
+}
+
+/* Takes the inputs of a split and a position. */
+static tg_value part_of_split(tg_onnx_call *call)
+{
+    const tg_tensor_info x = input_info(call, 0);
+    const int32_t axis = tg_onnx_axis(call, tg_onnx_int(call, "axis", 0), x.rank);
+    const tg_value sizes = call->inputs[1];
+    const bool listed = info_of(call, sizes).rank > 0;
+    const int64_t length = x.shape[axis], step = listed ? 1 : integer_at(call, sizes, 0);
+    ONNX_REQUIRE(step > 0, "parts cannot have size %" PRId64, step);
+    const int64_t count = listed ? elements_of(call, sizes) : length / step + (length % step > 0);
+    const double given = tg_onnx_number(call, 2, 0);
+    ONNX_REQUIRE(given >= (double)-count && given < (double)count, "position %g is outside a sequence of %" PRId64,
+                 given, count);
+    const int64_t position = (int64_t)given + (given < 0 ? count : 0);
+
+    int64_t begin = position * step, size = tg_min(step, length - begin), total = 0;
+    for (int64_t i = 0; listed && i < count; i++) {
+        const int64_t part = integer_at(call, sizes, i);
+        ONNX_REQUIRE(part >= 0 && part <= length - total && (i + 1 < count || part == length - total),
+                     "the parts do not add up to the length %" PRId64, length);
+        begin = i == position ? total : begin;
+        size = i == position ? part : size;
+        total += part;
+    }
+    const tg_value part = tg_onnx_slice(call, call->inputs[0], axis, begin, size);
+    return unbinds(call) ? ONNX_ADD(tg_squeeze(&(tg_squeeze_params){ONNX_INTS(axis)}), part) : part;
+}
+
 static tg_value split(tg_onnx_call *call)
 {
+    if (call->node->outputs[0] && call->node->outputs[0]->uses == 0)
+        return empty(call);
     const tg_tensor_info x = input_info(call, 0);
     const int32_t axis = tg_onnx_axis(call, tg_onnx_int(call, "axis", 0), x.rank);
 
     const int64_t listed = elements_of(call, input_at(call, 1)),
                   size = listed ? integer_at(call, call->inputs[1], 0) : 1;
-    /* PyTorch unbinds with a size of 1, and ONNX Runtime then heeds `keepdims`. */
-    if (size == 1 && input_info(call, 1).rank == 0 && !tg_onnx_int(call, "keepdims", 1))
+    if (unbinds(call))
         return tg_onnx_move_axis(call, call->inputs[0], axis, 0);
     bool equal =
         size > 0 && x.shape[axis] % size == 0 && (input_info(call, 1).rank == 0 || listed == x.shape[axis] / size);
@@ -87,6 +124,29 @@ static tg_value join(tg_onnx_call *call)
     const int32_t axis = tg_onnx_axis(call, tg_onnx_int(call, "axis", 0), input_info(call, 0).rank - !stacks);
     const tg_value stacked = tg_onnx_move_axis(call, call->inputs[0], 0, axis);
     return stacks ? stacked : tg_onnx_merge_axes(call, stacked, axis);
+}
+
+tg_status tg_onnx_bypass_sequence(tg_region *region, tg_onnx_node *node, tg_error *error)
+{
+    static const tg_onnx_op direct = {.name = "SequenceAt", .translate = part_of_split, .inputs = "xXX"};
+    if (node->op->translate != element || !node->inputs[1]->tensor || !node->outputs[0])
+        return TG_OK;
+    tg_onnx_value *sequence = node->inputs[0];
+    const tg_onnx_node *source = sequence->producer;
+    if (!source || !source->op || source->op->translate != split || !tg_onnx_input(source, 0) ||
+        !tg_onnx_input(source, 1) || sequence->depth != node->outputs[0]->depth)
+        return TG_OK;
+    tg_onnx_value *const inputs[] = {source->inputs[0], source->inputs[1], node->inputs[1]};
+    node->inputs = tg_region_copy(region, inputs, sizeof inputs);
+    TG_ALLOCATED(node->inputs);
+    node->input_count = TG_COUNT(inputs);
+    node->attributes = source->attributes;
+    node->attribute_count = source->attribute_count;
+    node->op = &direct;
+    sequence->uses--;
+    inputs[0]->uses++;
+    inputs[1]->uses++;
+    return TG_OK;
 }
 
 static const tg_onnx_op ops[] = {
