@@ -22,7 +22,7 @@
 #endif
 #endif
 
-enum { THREADS = 8, SHAPES = 6, SIDE = 48 };
+enum { THREADS = 8, SHAPES = 6, SIDE = 80 };
 
 static float image[SIDE * SIDE * 8];
 
