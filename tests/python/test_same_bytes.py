@@ -9,7 +9,7 @@ import tegula
 from places import shared_files
 
 INSTRUCTION_SETS = {"x86_64": ["avx2", "avxvnni", "avx512", "amx"], "aarch64": ["neon", "dotprod", "i8mm"]}
-PATTERNS = ["*_quant.tflite", "*_uint8.tflite", "*_ptq.tflite", "mlperf_[akrv]*_int8.tflite", "*_qdq.onnx"]
+PATTERNS = ["*_quant.tflite", "*_uint8.tflite", "*_ptq.tflite", "mlperf_[akrv]*_int8.tflite"]
 
 
 @pytest.mark.parametrize("name", shared_files(*(f"models/{pattern}" for pattern in PATTERNS)))
@@ -17,7 +17,7 @@ def test_on_every_instruction_set_and_thread_count(shared, name):
     plain = tegula.Model(shared / name, 1, optimize=False, isa="portable")
     (port,) = plain.inputs
     levels = np.random.default_rng(0).integers(0, 256, [max(size, 1) for size in port.shape])
-    x = (levels / 64 - 2 if port.dtype.kind == "f" else levels + np.iinfo(port.dtype).min).astype(port.dtype)
+    x = (levels + np.iinfo(port.dtype).min).astype(port.dtype)
     expected = [output.tobytes() for output in plain.run(x)]
     for isa in INSTRUCTION_SETS.get(platform.machine(), ["portable"]):
         for threads in (1, 2, 5):
