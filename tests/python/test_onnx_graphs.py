@@ -158,6 +158,7 @@ UNPOOL = "v, i = MaxPool<{0}>(x) s = Shape(x) y = MaxUnpool<{0}>(v, i, s)".forma
     "kernel_shape = [2, 2], strides = [2, 2]"
 )
 CASES = [
+    case("a = DequantizeLinear(x, S) y = Pow(a, E)", x=np.uint8([1, 7, 200]), S=np.float32(0.1), E=1.5),
     case(
         "y = NonMaxSuppression(x, scores, M, T)",
         x=np.cumsum(random.uniform(0, [[4], [1]], (1, 400, 2, 2)), 2, np.float32).reshape(1, 400, 4),
@@ -277,6 +278,26 @@ CASES = [
         for sizes, keep in [(3, 1), ([1, 5, 2], 1), (1, 0)]
     ),
     # What ONNX Runtime's optimizer writes.
+    *(
+        case(
+            f"y = com.microsoft.FusedConv<strides = [1, 2], activation = {activation}>(x, W, B, z)",
+            x=IMAGE,
+            W=(4, 3, 3, 3),
+            B=(4,),
+            z=(2, 4, 3, 3),
+        )
+        for activation in (
+            '"Relu"',
+            '"Sigmoid"',
+            '"LeakyRelu", activation_params = [0.3]',
+            '"HardSigmoid", activation_params = [0.1, 0.4]',
+            '"Clip", activation_params = [-1.0, 2.0]',
+        )
+    ),
+    *(
+        case(f"y = com.microsoft.FusedGemm<transB = 1, activation = {activation}>(x, W, B)", x=(3, 5), W=(4, 5), B=(4,))
+        for activation in ('"Tanh"', '"LeakyRelu", activation_alpha = 0.3')
+    ),
     *(
         case(
             "y = com.microsoft.Attention<num_heads = 2, qkv_hidden_sizes = [8, 8, 6]>(x, W, B, mask, , bias)",

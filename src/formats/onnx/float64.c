@@ -200,6 +200,8 @@ tg_value tg_onnx_translate_float64(tg_onnx_call *call)
     const opcode code = opcode_of(call->node);
     int32_t like;
     ONNX_SUPPORT(tg_onnx_takes_float64(call->node, &like), "it does not take float64");
+    for (int32_t i = 0; i < call->input_count; i++)
+        call->inputs[i] = tg_onnx_dequantized(call, call->inputs[i]);
     tg_value result = call->inputs[0];
     if (code == MINIMUM || code == MAXIMUM) {
         for (int32_t i = 1; i < call->input_count; i++)

@@ -6,14 +6,15 @@
 extern const tg_onnx_family tg_onnx_attention_ops, tg_onnx_control_ops, tg_onnx_detection_ops, tg_onnx_einsum_ops,
     tg_onnx_elementwise_ops, tg_onnx_indexing_ops, tg_onnx_integer_ops, tg_onnx_movement_ops, tg_onnx_normalization_ops,
     tg_onnx_product_ops, tg_onnx_qlinear_ops, tg_onnx_quantize_ops, tg_onnx_recurrent_ops, tg_onnx_reduce_ops,
-    tg_onnx_signal_ops, tg_onnx_spatial_ops, tg_onnx_encoder_ops, tg_onnx_random_ops, tg_onnx_sequence_ops;
+    tg_onnx_signal_ops, tg_onnx_spatial_ops, tg_onnx_encoder_ops, tg_onnx_random_ops, tg_onnx_sequence_ops,
+    tg_onnx_fused_ops;
 
 static const tg_onnx_family *const families[] = {
     &tg_onnx_quantize_ops,  &tg_onnx_spatial_ops,       &tg_onnx_movement_ops,  &tg_onnx_elementwise_ops,
     &tg_onnx_product_ops,   &tg_onnx_normalization_ops, &tg_onnx_reduce_ops,    &tg_onnx_indexing_ops,
     &tg_onnx_qlinear_ops,   &tg_onnx_integer_ops,       &tg_onnx_control_ops,   &tg_onnx_recurrent_ops,
     &tg_onnx_attention_ops, &tg_onnx_einsum_ops,        &tg_onnx_detection_ops, &tg_onnx_signal_ops,
-    &tg_onnx_encoder_ops,   &tg_onnx_random_ops,        &tg_onnx_sequence_ops,
+    &tg_onnx_encoder_ops,   &tg_onnx_random_ops,        &tg_onnx_sequence_ops,  &tg_onnx_fused_ops,
 };
 
 const tg_onnx_op *tg_onnx_find_op(const char *name)
