@@ -22,7 +22,7 @@
 #endif
 #endif
 
-enum { THREADS = 8, SHAPES = 6, SIDE = 80 };
+enum { THREADS = 8, SHAPES = 6, SIDE = 128 /* work enough to share, also on the widest vectors */ };
 
 static float image[SIDE * SIDE * 8];
 
