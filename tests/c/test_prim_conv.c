@@ -119,7 +119,7 @@ static void test_small_weights(void **state)
         p.input = trial_tensor(t, TG_BUFFER_INPUT, trial_info(t, TG_U8, SHAPE(1, 2, width, depth)), DENSE);
         p.weights = trial_tensor(t, TG_BUFFER_CONSTANT, weights, DENSE);
         p.output = trial_tensor(t, TG_BUFFER_OUTPUT, trial_info(t, TG_S32, SHAPE(1, 2, width, outputs)), DENSE);
-        trial_fill(t, &p.weights, -30, 30);
+        trial_fill(t, &p.weights, seed % 5 ? -30 : 28, seed % 5 ? 30 : 34); /* four of 32 are at the edge too */
         const int32_t pairs[][2] = {{255, -9},  {-255, 9},  {64, 64},  {64, 65},
                                     {-64, -64}, {-64, -65}, {128, -1}, {-129, 1}};
         for (int i = 0; i < 3; i++) {

@@ -24,28 +24,14 @@ TG_INLINE void multiply_row(tile shape, vsum *sums, const char *const *from, ptr
     }
 }
 
-#ifdef TILE_MARKS
-TG_INLINE void multiply_marked_row(const tg_gemm_task *task, tile shape, vsum *sums, const char *const *from,
-                                   ptrdiff_t at, const char *row);
-#endif
-
-/* Adds the products of one segment, which lies from `at` to `end` after each pixel. Returns the rest of the panel. */
+#ifndef TILE_MARKS /* an engine with marks has its own */
 TG_INLINE const char *multiply_segment(const tg_gemm_task *task, tile shape, vsum *sums, const char *const *from,
                                        ptrdiff_t at, ptrdiff_t end, const char *panel, tile_fetcher *fetcher)
 {
-#ifdef TILE_MARKS
-    const uint8_t *marks = task->marks + (size_t)(panel - task->panel) / ((size_t)shape.vectors * TG_VECTOR_BYTES);
-#else
     (void)task;
-#endif
     do {
         TG_OPAQUE(at); /* or GCC derives it from one of the pointers at every step */
-#ifdef TILE_MARKS
-        if (__builtin_expect(*marks++, 0))
-            multiply_marked_row(task, shape, sums, from, at, panel);
-        else
-#endif
-            multiply_row(shape, sums, from, at, 1, panel);
+        multiply_row(shape, sums, from, at, 1, panel);
         panel += shape.vectors * TG_VECTOR_BYTES;
         if (fetcher) {
             __builtin_prefetch(fetcher->next, 0, 2);
@@ -54,5 +40,6 @@ TG_INLINE const char *multiply_segment(const tg_gemm_task *task, tile shape, vsu
     } while ((at += TG_WORD_SIZE) != end);
     return panel;
 }
+#endif
 
 #endif

@@ -91,6 +91,10 @@ TG_INLINE vb spread_word(const char *from)
     return (vb)vi_splat(word);
 }
 
+/* Adds the products of one segment, which lies from `at` to `end` after each pixel. Returns the rest of the panel. */
+TG_INLINE const char *multiply_segment(const tg_gemm_task *task, tile shape, vsum *sums, const char *const *from,
+                                       ptrdiff_t at, ptrdiff_t end, const char *panel, tile_fetcher *fetcher);
+
 #if defined(TILE_MATRICES)
 #include "cpu/kernels/matrix_segments.h"
 #elif defined(TG_LANE_PRODUCTS)
