@@ -6,6 +6,7 @@ and the targets take turns, so that every target's header is still seen.
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,12 +14,14 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+GCC_ONLY = re.compile(r" -mstringop-strategy=\S+")
+
 
 def one_command_each(build: Path, parts: list[str]) -> list[dict[str, str]]:
     commands = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         if not Path(entry["file"]).is_relative_to(build) and any(part in entry["file"] for part in parts or [""]):
-            commands[entry["file"]].append(entry)
+            commands[entry["file"]].append(entry | {"command": GCC_ONLY.sub("", entry["command"])})
     return [entries[turn % len(entries)] for turn, entries in enumerate(commands.values())]
 
 
