@@ -172,6 +172,9 @@ tg_status tg_cpu_run_bands(const tg_cpu_task *task, const tg_cpu_stage *stage, t
     const int32_t last = stage->node_count - 1;
     const int64_t height = tg_step_output(stage->nodes[last].step)->info.shape[1];
     walk state = {.task = task, .stage = stage};
+    /* Where a band reads only padding, nothing is written to its window, which still needs an address. */
+    for (int32_t i = 0; task && i < stage->window_count; i++)
+        state.origin[i] = (uintptr_t)task->memory;
     for (state.image = rows.begin / height; state.image * height < rows.end; state.image++) {
         const int64_t first_row = state.image * height;
         const tg_span own = {tg_max(rows.begin - first_row, 0), tg_min(rows.end - first_row, height)};

@@ -33,11 +33,23 @@ static tg_status remember(tg_memo *memo, const void *key, size_t key_size, void 
     return TG_OK;
 }
 
+/* Samples are enough, since a match is compared in full. */
+static uint64_t digest_of(const char *data, size_t size)
+{
+    enum { SAMPLES = 16, SAMPLE_SIZE = 256 };
+    if (size / SAMPLES <= SAMPLE_SIZE)
+        return tg_hash(data, size);
+    uint64_t digests[SAMPLES];
+    for (size_t i = 0; i < SAMPLES; i++)
+        digests[i] = tg_hash(data + size / SAMPLES * i, SAMPLE_SIZE);
+    return tg_hash(digests, sizeof digests);
+}
+
 tg_status tg_keep_literal(tg_graph *graph, tg_graph_value *constant, tg_error *error)
 {
     tg_memo *memo = graph->specializer->memo;
     const size_t size = tg_tensor_bytes(&constant->info);
-    const uint64_t key[] = {size, tg_hash(constant->data, size)};
+    const uint64_t key[] = {size, digest_of(constant->data, size)};
     const void *known = tg_cache_find(&memo->cache, key, sizeof key);
     if (known && (size == 0 || memcmp(known, constant->data, size) == 0)) {
         constant->data = known;

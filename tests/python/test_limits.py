@@ -245,3 +245,14 @@ def test_a_large_onnx_file_has_its_weights_at_any_alignment(shift, tmp_path):
     (tmp_path / "large.onnx").write_bytes(model.SerializeToString())
     indices = np.array([0, 1, 77777, len(table) - 1])
     np.testing.assert_array_equal(tegula.Model(tmp_path / "large.onnx").run(indices)[0], indices)
+
+
+def test_a_band_of_a_chain_may_read_nothing_but_padding():
+    ports = [helper.make_tensor_value_info("x", 1, [1, 3, 255, 255]), helper.make_tensor_value_info("y", 1, None)]
+    pool = helper.make_node("AveragePool", ["x"], ["y"], kernel_shape=[3, 3], pads=[0, 0, 900, 0], count_include_pad=1)
+    model = helper.make_model(
+        helper.make_graph([pool], "g", ports[:1], ports[1:]), opset_imports=[helper.make_opsetid("", 17)]
+    )
+    (y,) = tegula.Model(model.SerializeToString(), threads=3).run(np.ones((1, 3, 255, 255), np.float32))
+    np.testing.assert_allclose(y[:, :, :253], 1, rtol=1e-6)
+    assert not y[:, :, 255:].any()
