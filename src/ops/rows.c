@@ -73,11 +73,13 @@ static void add_reduce_step(tg_builder *builder, tg_view rows, tg_view result, t
 static void sum_in_blocks(tg_builder *builder, tg_view *rows, tg_reduce_function *function)
 {
     enum { LONG_COLUMN = 1024, LONG_ROW = 16 * LONG_COLUMN /* which vector lanes already share */, FEW_BLOCKS = 8 };
+    enum { FEW_COLUMNS = 8 };
     const int64_t count = rows->info.shape[0], length = rows->info.shape[1], columns = rows->info.shape[2];
     if (rows->info.type != TG_F32 || (*function != TG_REDUCE_SUM && *function != TG_REDUCE_SUM_OF_SQUARES) ||
         length < (columns == 1 ? LONG_ROW : LONG_COLUMN))
         return;
-    int64_t blocks = (int64_t)sqrt((double)length);
+    /* Lanes share a few columns too, and need longer blocks to repay that. */
+    int64_t blocks = (int64_t)sqrt((double)length) / (columns > 1 && columns < FEW_COLUMNS ? 8 : 1);
     while (length % blocks)
         blocks--;
     tg_view split;

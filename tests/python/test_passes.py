@@ -481,7 +481,7 @@ def test_a_mean_goes_before_a_sum_and_a_widening_convolution(activation):
     ]
     window = {"filterHeight": 40, "filterWidth": 36, "strideH": 40, "strideW": 36, "padding": VALID}
     mean = net.add("AVERAGE_POOL_2D", [net.add("ADD", parts)], **window)
-    assert net.kernels(mean).count("reduce") == 4  # each of the two long sums goes in blocks
+    assert net.kernels(mean).count("reduce") == (3 if activation else 2)  # the sum of 32 channels goes in blocks
     work = sum(step.multiply_adds for step in load(net.finish(mean)).steps)
     assert work == 2 * 32 * 4 * (1 + (40 * 36 if activation else 1))
 
