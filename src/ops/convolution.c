@@ -368,6 +368,9 @@ static bool should_join_phases(const tg_builder *builder, const convolution *con
         tg_tensor_elements(&conv->weights.info) == 0 || !tg_program_constant(builder->program, &conv->weights) ||
         (tg_view_is_present(&conv->bias) && !tg_program_constant(builder->program, &conv->bias)))
         return false;
+    /* Shorter phases are filled up with zeros, which would turn an infinity beside their window into a NaN. */
+    if (axis->size % axis->stride && tg_type_is_float(conv->input.info.type))
+        return false;
     const int64_t apart = tg_round_up(channels, LANES) * axis->size;
     const int64_t joined = tg_round_up(channels * axis->stride, LANES) * tg_divide_up(axis->size, axis->stride);
     const bool crops = axis->before % axis->stride || conv->windows.positions[index] % axis->stride;

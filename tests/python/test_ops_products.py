@@ -166,6 +166,13 @@ def test_transposed_conv_to_few_channels(dtype, weight_type):
         check(run, scatter(values_of(x, x), values_of(weights, x), 1, sizes, **window), x, weights, bias)
 
 
+def test_an_infinity_stays_within_the_window_of_a_transposed_conv():
+    x = np.ones((1, 1, 4, 1), np.float32)
+    x[0, 0, 1] = np.inf
+    y = ops.transposed_conv(x, ops.constant(np.ones((1, 1, 3, 1), np.float32)), stride=(1, 2))
+    assert values_of(y, x).ravel().tolist() == [1, 1, np.inf, np.inf, np.inf, 1, 2, 1, 1]
+
+
 @pytest.mark.parametrize(("dtype", "weight_type"), [(np.float32, np.float32), (np.int8, np.int8)])
 @pytest.mark.parametrize("rule", ["same_upper", "same_lower"])
 def test_transposed_conv_with_inputs_first_and_a_given_size(dtype, weight_type, rule):
