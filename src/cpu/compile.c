@@ -63,7 +63,8 @@ static tg_status make_stages(compiler *state, tg_error *error)
     tg_program *program = state->program;
     tg_cpu_executable *result = state->result;
     const tg_compile_options *options = state->options;
-    const int32_t threads = (int32_t)tg_max(options->threads, 1);
+    const int32_t threads =
+        options->always_split ? (int32_t)tg_max(options->threads, 1) : tg_cpu_useful_threads(program, options->threads);
     if (options->optimize)
         TG_TRY(tg_cpu_chains_find(program, threads, &state->temporary, &state->chains, error));
 

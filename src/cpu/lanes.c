@@ -8,6 +8,21 @@ enum { WAIT_CYCLES = 800, LANE_CYCLES = 300 };
 /* Rough rates in bytes a cycle, from another core's cache and from the shared one. */
 enum { FOREIGN_RATE = 5, WEIGHT_RATE = 24 };
 
+/* Each thread's share shrinks with their number while the waits grow with it, so the best number goes with the square
+ * root of the work. That is counted in the cycles of a wide vector unit. */
+int32_t tg_cpu_useful_threads(const tg_program *program, int32_t threads)
+{
+    enum { CYCLES_PER_SQUARE = 40000, ALWAYS_USEFUL = 8 };
+    double cycles = 0;
+    for (size_t i = 0; i < program->step_count && threads > ALWAYS_USEFUL; i++) {
+        const tg_step *step = &program->steps[i];
+        if (step->primitive <= TG_PRIM_MATMUL)
+            cycles += (double)tg_step_multiply_adds(step) * (double)tg_type_size(step->operands->info.type) / 128;
+        cycles += (double)tg_step_bytes(step) / 16;
+    }
+    return (int32_t)fmax(fmin(fmax(sqrt(cycles / CYCLES_PER_SQUARE), ALWAYS_USEFUL), threads), 1);
+}
+
 typedef struct grid {
     int32_t down, across;
 } grid;
