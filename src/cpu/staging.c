@@ -13,7 +13,7 @@ static int64_t run_length(const tg_window_axis *window, int64_t outputs)
 static tg_staged_axis axis_of(const tg_view *input, int32_t axis, const tg_window_axis *window, int64_t outputs,
                               int cost)
 {
-    const bool by_taps = run_length(window, outputs) > (window->size > 1 ? cost : 1) * window->size * outputs;
+    const bool by_taps = run_length(window, outputs) > outputs * window->size * (window->size > 1 ? cost : 1);
     return (tg_staged_axis){.window = *window,
                             .size = input->info.shape[axis],
                             .stride = (ptrdiff_t)tg_byte_stride(input, axis),
