@@ -42,12 +42,11 @@ typedef struct tg_conv_plan {
     int64_t fresh_panels;
     bool cold; /* whether there are too many weights to stay in a near cache */
 
-    /* Places in the scratch memory. */
-    int64_t block_at, terms_at, packed_at, starts_at;
+    /* Places in the scratch memory, after the staged block. */
+    int64_t terms_at, packed_at, starts_at;
 } tg_conv_plan;
 
-/* The kernel's state is a tg_conv_plan. One that is `for_winograd` computes a pixel at a time.
- */
+/* The kernel's state is a tg_conv_plan. One that is `for_winograd` computes a pixel at a time. */
 tg_status tg_plan_conv(const tg_gemm_engine *engine, const tg_cpu_request *request, bool for_winograd,
                        tg_cpu_kernel *kernel, tg_error *error);
 tg_status tg_run_conv(const void *state, const tg_cpu_call *call);

@@ -29,8 +29,8 @@ static void multiply_block(const pass *job, tg_span rows, tg_span columns)
                          .format = &plan->format,
                          .output_stride = plan->output.pixel};
     if (plan->staged) {
-        tg_stage_block(&plan->staging, job->input, rows, columns, job->scratch + plan->block_at);
-        task.input = job->scratch + plan->block_at;
+        tg_stage_block(&plan->staging, job->input, rows, columns, job->scratch);
+        task.input = job->scratch;
     } else {
         task.input = job->input + rows.begin * plan->input_row_step + columns.begin * plan->input_column_step;
     }
@@ -58,7 +58,7 @@ static void multiply_block(const pass *job, tg_span rows, tg_span columns)
         task.multipliers = plan->multipliers ? plan->multipliers + panel.lane : NULL;
         for (int64_t run = 0; run < runs; run++) {
             const int64_t row = rows.begin + run, offset = panel.channel * element_size;
-            task.pixel_offsets = plan->pixel_offsets + run * plan->block_columns;
+            task.pixel_offsets = plan->pixel_offsets + run * width;
             task.terms = terms ? terms + run * width : NULL;
             if (job->addend)
                 task.addend = job->addend + row * plan->addend.row + columns.begin * plan->addend.pixel + offset;

@@ -48,12 +48,12 @@ static double direct_cycles(const tg_gemm_engine *engine, const tg_cpu_request *
     const tg_step *step = request->step;
     const tg_tensor_info *weights = &step->operands[TG_CONV_WEIGHTS].info;
     const int64_t *shape = tg_step_output(step)->info.shape, *kernel = weights->shape;
-    const bool conv = step->primitive == TG_PRIM_CONV, matrices = engine && tg_has_matrices(engine);
+    const bool conv = step->primitive == TG_PRIM_CONV, matrices = tg_has_matrices(engine);
     const int64_t pixels = conv ? shape[0] * shape[1] * shape[2] : shape[2], stack = conv ? 1 : shape[0] * shape[1];
 
     const int64_t groups = conv ? step->conv.groups : 1;
-    const bool gaps = engine && tg_needs_gaps(engine, kernel[3]);
-    if (!engine || (gaps && groups > 1) || (engine->depth == 4 && !has_one_zero_point(weights)) ||
+    const bool gaps = tg_needs_gaps(engine, kernel[3]);
+    if ((gaps && groups > 1) || (engine->depth == 4 && !has_one_zero_point(weights)) ||
         (matrices && pixels < engine->tile_pixels))
         return INFINITY;
 
@@ -83,7 +83,7 @@ tg_status tg_plan_product(const tg_gemm_engines *engines, const tg_cpu_request *
     const tg_gemm_engine *best = general;
     double least = direct_cycles(general, request);
     for (size_t i = 0; i < TG_COUNT(faster); i++) {
-        const double cycles = direct_cycles(faster[i], request);
+        const double cycles = faster[i] ? direct_cycles(faster[i], request) : INFINITY;
         if (cycles <= least) {
             best = faster[i];
             least = cycles;

@@ -76,11 +76,6 @@ static void sum_pixels(const tg_gemm_task *task, int64_t count, int32_t factor, 
     }
 }
 
-const tg_gemm_engine TG_PER_TARGET(tg_gemm_bytes) = {.name = "gemm_q8",
-                                                     .depth = 4,
-                                                     TILES,
-                                                     .cycles = 0.5,
-
-                                                     .pack = pack,
-                                                     .sum_pixels = sum_pixels};
+const tg_gemm_engine TG_PER_TARGET(tg_gemm_bytes) = {
+    .name = "gemm_q8", .depth = 4, TILES, .cycles = 0.5, .pack = pack, .sum_pixels = sum_pixels};
 #endif
