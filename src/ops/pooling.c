@@ -10,6 +10,8 @@ enum { VALUES, INDICES, OUTPUT_SHAPE };
 /* Indices come from a table with an entry for each tap of the window. */
 enum { MAX_INDEXED_TAPS = 1 << 24 };
 
+static const tg_window_axis one_tap = {.size = 1, .stride = 1, .dilation = 1};
+
 static tg_window_params window_params(const tg_pool_params *p)
 {
     return (tg_window_params){p->stride, p->dilation, p->padding, p->padding_rule, p->rounding};
@@ -41,6 +43,12 @@ static int64_t count_taps(const tg_windows *windows)
     for (int32_t i = 0; i < windows->count; i++)
         taps = tg_saturating_multiply(taps, windows->axes[i].size);
     return taps;
+}
+
+/* As bits, for a channels-last view. */
+static uint32_t spatial_axes(const tg_windows *windows)
+{
+    return ((1U << windows->count) - 1) << 1;
 }
 
 static tg_status check_indexed_taps(const tg_windows *windows, tg_error *error)
@@ -88,6 +96,53 @@ static void build_step(tg_builder *builder, const tg_view *input, tg_pool_step p
                                       .pool = pool});
 }
 
+static bool covers_input(const tg_windows *windows, const tg_view *input)
+{
+    for (int32_t i = 0; i < windows->count; i++) {
+        const tg_window_axis *axis = &windows->axes[i];
+        if (windows->positions[i] != 1 || axis->size != input->info.shape[1 + i] || axis->before || axis->dilation > 1)
+            return false;
+    }
+    return true;
+}
+
+/* Whether one running sum of a window would lose digits that matter. */
+static bool would_drift(const tg_view *input, tg_pool_function function, int64_t taps)
+{
+    return tg_type_is_float(input->info.type) && function != TG_POOL_LARGEST && taps > 1024;
+}
+
+/* Pools all of each channel of floats by a reduction, which sums in blocks. */
+static void build_whole(tg_builder *builder, const tg_view *input, const tg_windows *windows, tg_pool_function function,
+                        tg_bounds bounds, const tg_view *output)
+{
+    const bool roots = function != TG_POOL_MEAN;
+    const float factor = function == TG_POOL_ROOT_OF_SUM ? 1 : 1 / (float)count_taps(windows);
+    const tg_view sums =
+        tg_build_reduce(builder, input, spatial_axes(windows), roots ? TG_REDUCE_SUM_OF_SQUARES : TG_REDUCE_SUM, factor,
+                        &(tg_tensor_info){.type = TG_F32});
+    tg_map_builder map = {.builder = builder};
+    const int32_t sum = tg_map_load(&map, &sums, TG_F32);
+    tg_map_store(&map, roots ? tg_map_unary(&map, TG_MAP_SQRT, sum) : sum, bounds, output);
+}
+
+/* A large window of floats is taken along its rows, and then down. */
+static void build_plane(tg_builder *builder, tg_view input, tg_pool_step pool, tg_bounds bounds, const tg_view *output)
+{
+    const tg_window window = pool.window;
+    if (window.y.size > 1 && window.x.size > 1 &&
+        would_drift(&input, pool.function, (int64_t)window.y.size * window.x.size)) {
+        tg_tensor_info info = tg_retyped(&input.info, TG_F32);
+        info.shape[2] = output->info.shape[2];
+        const tg_view across = tg_build_tensor(builder, &info);
+        pool.window.y = one_tap;
+        build_step(builder, &input, pool, TG_UNBOUNDED, &across);
+        input = across;
+        pool.window = (tg_window){.y = window.y, .x = one_tap};
+    }
+    build_step(builder, &input, pool, bounds, output);
+}
+
 /* Every function is separable, and so is the number of cells: the planes are pooled first, and then the depth. */
 static void build_volumetric(tg_builder *builder, const tg_view *input, const tg_windows *windows, tg_pool_step pool,
                              tg_bounds bounds, const tg_view *output)
@@ -97,11 +152,11 @@ static void build_volumetric(tg_builder *builder, const tg_view *input, const tg
     tg_tensor_info info = pool.function == TG_POOL_LARGEST ? input->info : tg_retyped(&input->info, TG_F32);
     info = tg_shaped(info, 4, (int64_t[]){in[0] * in[1], out[2], out[3], out[4]});
     const tg_view pooled = tg_build_tensor(builder, &info);
-    build_step(builder, &planes, pool, TG_UNBOUNDED, &pooled);
+    build_plane(builder, planes, pool, TG_UNBOUNDED, &pooled);
 
     const tg_view stack = tg_build_reshape(builder, &pooled, 4, (int64_t[]){in[0], in[1], out[2], out[3] * out[4]});
     const tg_view target = tg_build_reshape(builder, output, 4, (int64_t[]){out[0], out[1], out[2], out[3] * out[4]});
-    pool.window = (tg_window){.y = windows->axes[0], .x = {1, 1, 1, 0, 0}};
+    pool.window = (tg_window){.y = windows->axes[0], .x = one_tap};
     build_step(builder, &stack, pool, bounds, &target);
 }
 
@@ -110,10 +165,12 @@ static void build_pool(tg_builder *builder, const tg_view *input, const tg_windo
                        tg_bounds bounds, const tg_view *output)
 {
     pool.window = tg_plane_window(windows);
-    if (windows->count == 3) {
+    if (covers_input(windows, input) && would_drift(input, pool.function, count_taps(windows))) {
+        build_whole(builder, input, windows, pool.function, bounds, output);
+    } else if (windows->count == 3) {
         build_volumetric(builder, input, windows, pool, bounds, output);
     } else if (windows->count == 2) {
-        build_step(builder, input, pool, bounds, output);
+        build_plane(builder, *input, pool, bounds, output);
     } else {
         const tg_view row = tg_view_insert_axis(input, 1, 1), target = tg_view_insert_axis(output, 1, 1);
         build_step(builder, &row, pool, bounds, &target);
@@ -141,16 +198,6 @@ static void build_norm(tg_builder *builder, const tg_view *input, tg_windows win
                  bounds, output);
 }
 
-static bool covers_input(const tg_windows *windows, const tg_view *input)
-{
-    for (int32_t i = 0; i < windows->count; i++) {
-        const tg_window_axis *axis = &windows->axes[i];
-        if (windows->positions[i] != 1 || axis->size != input->info.shape[1 + i] || axis->before || axis->dilation > 1)
-            return false;
-    }
-    return true;
-}
-
 static tg_view build_values(tg_builder *builder, const tg_view *input, const tg_windows *windows,
                             const tg_pool_params *p, const tg_tensor_info *info)
 {
@@ -159,8 +206,7 @@ static tg_view build_values(tg_builder *builder, const tg_view *input, const tg_
     const bool is_max = p->method == TG_POOL_MAX;
     if (p->method <= TG_POOL_AVERAGE && covers_input(windows, input) && isinf(bounds.min) && isinf(bounds.max)) {
         const float ratio = tg_scale_at(&input->info, 0) / tg_scale_at(info, 0);
-        return tg_build_reduce(builder, input, ((1U << windows->count) - 1) << 1,
-                               is_max ? TG_REDUCE_MAX : TG_REDUCE_SUM,
+        return tg_build_reduce(builder, input, spatial_axes(windows), is_max ? TG_REDUCE_MAX : TG_REDUCE_SUM,
                                is_max ? ratio : ratio / (float)count_taps(windows), info);
     }
     const tg_view output = tg_build_channels_last(builder, info);

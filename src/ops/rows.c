@@ -68,27 +68,47 @@ static void add_reduce_step(tg_builder *builder, tg_view rows, tg_view result, t
                                       .reduce = reduce});
 }
 
+/* Deals the terms out to `blocks` sums in turn. Those that are left over make one more. */
+static tg_view sum_in_turn(tg_builder *builder, const tg_view *rows, int64_t blocks, tg_reduce_step reduce)
+{
+    const int64_t count = rows->info.shape[0], length = rows->info.shape[1], columns = rows->info.shape[2];
+    const int64_t rest = length % blocks, width = blocks * columns;
+    const tg_tensor_info info = tg_shaped(rows->info, 3, (int64_t[]){count, blocks + (rest > 0), columns});
+    const tg_view sums = tg_build_tensor(builder, &info), all = as_matrix(&sums, count, info.shape[1] * columns);
+    tg_view dealt = tg_view_slice(rows, 1, 0, length - rest, 1);
+    dealt = tg_build_reshape(builder, &dealt, 3, (int64_t[]){count, length / blocks, width});
+    add_reduce_step(builder, tg_build_unit_stride(builder, &dealt), tg_view_slice(&all, 1, 0, width, 1), reduce);
+    if (rest > 0)
+        add_reduce_step(builder, tg_view_slice(rows, 1, length - rest, rest, 1),
+                        tg_view_slice(&all, 1, width, columns, 1), reduce);
+    return sums;
+}
+
 /* A running float sum of like terms, such as the pixels of a flat image, rounds the same way at each of them: 25,000
  * lose a part in 5,000. So a long sum is taken in blocks near the root of its length, and `rows` become their sums. */
 static void sum_in_blocks(tg_builder *builder, tg_view *rows, tg_reduce_function *function)
 {
-    enum { LONG_COLUMN = 1024, LONG_ROW = 16 * LONG_COLUMN /* which vector lanes already share */, FEW_BLOCKS = 8 };
-    enum { FEW_COLUMNS = 8 };
+    enum { LONG_COLUMN = 1024, LONG_ROW = 16 * LONG_COLUMN /* which vector lanes already share */, FEW_COLUMNS = 8 };
     const int64_t count = rows->info.shape[0], length = rows->info.shape[1], columns = rows->info.shape[2];
     if (rows->info.type != TG_F32 || (*function != TG_REDUCE_SUM && *function != TG_REDUCE_SUM_OF_SQUARES) ||
         length < (columns == 1 ? LONG_ROW : LONG_COLUMN))
         return;
+    const tg_reduce_step reduce = {*function, 1};
+    *function = TG_REDUCE_SUM;
     /* Lanes share a few columns too, and need longer blocks to repay that. */
-    int64_t blocks = (int64_t)sqrt((double)length) / (columns > 1 && columns < FEW_COLUMNS ? 8 : 1);
+    const int64_t root = (int64_t)sqrt((double)length), wanted = columns > 1 && columns < FEW_COLUMNS ? root / 8 : root;
+    int64_t blocks = wanted;
     while (length % blocks)
         blocks--;
     tg_view split;
-    if (blocks < FEW_BLOCKS || !tg_view_reshape(rows, 3, (int64_t[]){count * blocks, length / blocks, columns}, &split))
+    if (4 * blocks < wanted ||
+        !tg_view_reshape(rows, 3, (int64_t[]){count * blocks, length / blocks, columns}, &split)) {
+        *rows = sum_in_turn(builder, rows, root, reduce);
         return;
+    }
     const tg_tensor_info info = tg_shaped(rows->info, 3, (int64_t[]){count, blocks, columns});
     *rows = tg_build_tensor(builder, &info);
-    add_reduce_step(builder, split, as_matrix(rows, count * blocks, columns), (tg_reduce_step){*function, 1});
-    *function = TG_REDUCE_SUM;
+    add_reduce_step(builder, split, as_matrix(rows, count * blocks, columns), reduce);
 }
 
 tg_view tg_build_reduce(tg_builder *builder, const tg_view *input, uint32_t axes, tg_reduce_function function,

@@ -79,6 +79,26 @@ def test_global_pool(dtype, method, layout, sizes):
     assert_near(channels_last(result), expected)
 
 
+@pytest.mark.parametrize("method", ["average", "l2", "norm"])
+@pytest.mark.parametrize(
+    ("sizes", "window"), [((100_003,), (100_003,)), ((311, 313), (311, 313)), ((320, 320), (300, 300))]
+)
+def test_a_large_window_of_a_flat_image_does_not_drift(method, sizes, window):
+    x = np.full((1, *sizes, 3), 0.7, np.float32)
+    result = ops.pool(x, method=method, window=window, stride=20, activation=(0, 1000))
+    assert_near(result, np.full(result.shape, 0.7 * np.sqrt(np.prod(window)) if method == "norm" else 0.7))
+
+
+@pytest.mark.parametrize("method", ["average", "l2", "norm"])
+@pytest.mark.parametrize("count_padding", [False, True])
+def test_a_large_window_meets_padding(method, count_padding):
+    x = random_tensor(np.random.default_rng(2), (2, 40, 50, 3), np.float32, 0, 4)
+    parameters = {"window": (33, 35), "rounding": "ceil", "count_padding": count_padding}
+    placement = {"stride": np.array([9, 11]), "dilation": np.array([1, 1]), "padding": np.array([5, 2, 0, 7])}
+    expected = pool(real(x), method, **parameters, **placement)
+    assert_near(ops.pool(x, method=method, power=3, **parameters, **placement), expected)
+
+
 def test_counted_padding_is_the_zero_point():
     x = ops.Tensor(np.full((1, 1, 1, 1), 109, np.uint8), Quantization(0.5, 9))
     parameters = {"method": "average", "window": (2, 2), "padding": (1, 0, 1, 0)}

@@ -55,6 +55,15 @@ def test_reductions_of_integers_wrap(dtype, name):
         )
 
 
+@pytest.mark.parametrize("name", ["sum", "mean", "reduce_l2"])
+@pytest.mark.parametrize("columns", [1, 3, 20])
+@pytest.mark.parametrize("length", [1031, 160_000, 200_003, 8 * 20_011])
+def test_a_long_sum_does_not_drift_whatever_divides_its_length(name, columns, length):
+    x = np.full((2, length, columns), 0.7, np.float32) * np.arange(1, 1 + 2 * columns, dtype="f").reshape(2, 1, -1)
+    x[:, -1] *= 1000
+    assert_near(ops.OPERATORS[name](x, axes=1), REDUCTIONS[name](x.astype(float), axis=1))
+
+
 def test_the_mean_of_integers_truncates():
     assert_same(ops.mean(np.int32([[-7, 0], [2**31 - 1, 2**31 - 2]]), axes=1), np.int32([-3, 2**31 - 2]))
 
