@@ -436,7 +436,7 @@ static tg_view moderated_bias(tg_builder *builder, const tg_product_step *produc
     for (int64_t channel = 0; values && channel < shape[0]; channel++) {
         const int64_t own = values[channel] = given[channel * bias->stride[0]], sign = own < 0 ? -1 : 1;
         const int64_t reach = peak * weight_magnitude(weights, weight_data, channel);
-        const int64_t room = (int64_t)fmin(INT32_MAX, 0x1p30 / multiplier_of(product, output, channel)) - reach;
+        const int64_t room = (int64_t)fmin(INT32_MAX, 0x1p30 / fabsf(multiplier_of(product, output, channel))) - reach;
         if (room >= 0 && llabs(own) > room &&
             centred_result(product, output, channel, own + sign * reach) ==
                 centred_result(product, output, channel, sign * (room - reach)))

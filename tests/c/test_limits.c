@@ -95,6 +95,21 @@ static void a_run_that_asks_for_too_much_fails_and_the_next_works(void **state)
     rig_close(&self);
 }
 
+static void the_widest_window_can_be_planned(void **state)
+{
+    (void)state;
+    tg_error error;
+    const tg_tensor_info row = SHAPED(TG_F32, 1, 1, 1 << (sizeof(void *) == 8 ? 29 : 20), 1);
+    tg_graph *graph = new_graph();
+    const tg_conv_params padded = {.padding = {0, 0, 1, 0}, .stride = {2, 2}};
+    OUTPUTS(graph, APPLY(graph, tg_conv(&padded), add_input(graph, row), add_input(graph, row)));
+    rig self;
+    rig_open(&self, graph, NULL);
+    assert_ok(tg_session_prepare(self.session, NULL, &error));
+    assert_int_equal(tg_tensor_elements(tg_session_output(self.session, 0).info), 1);
+    rig_close(&self);
+}
+
 static void an_index_from_data_is_checked(void **state)
 {
     (void)state;
@@ -139,6 +154,7 @@ int main(void)
         cmocka_unit_test(a_graph_that_calls_itself_calls_what_it_was),
         cmocka_unit_test(a_long_line_of_shapes_from_data_stops_at_its_limit),
         cmocka_unit_test(a_run_that_asks_for_too_much_fails_and_the_next_works),
+        cmocka_unit_test(the_widest_window_can_be_planned),
         cmocka_unit_test(an_index_from_data_is_checked),
         cmocka_unit_test(a_deadline_ends_a_run_without_loops),
     };

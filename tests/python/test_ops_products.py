@@ -248,6 +248,15 @@ def test_biases_at_the_limit_keep_the_formula(scale):
     assert_same(ops.fully_connected(*operands, outputs=output), expected.astype(np.int8))
 
 
+def test_a_weight_scale_of_negative_zero_is_zero():
+    x = ops.Tensor(np.int8([[127] * 64, [-128] * 64]), Quantization(1))
+    weights = ops.constant(np.full((2, 64), 127, np.int8), Quantization([1, -0.0], axis=0))
+    output = TensorInfo(np.int8, quantization=Quantization(1e-6, 3))
+    assert_same(
+        ops.fully_connected(x, weights, ops.constant(np.int32([1, 1])), outputs=output), np.int8([[127, 3], [-128, 3]])
+    )
+
+
 def test_a_large_multiplier_saturates():
     x = ops.Tensor(np.int8([[127] * 64, [-128] * 64, [0] * 64]), Quantization(1))
     weights = ops.constant(np.full((1, 64), 127, np.int8), Quantization(1))
