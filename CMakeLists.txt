@@ -52,7 +52,7 @@ foreach(part TFLITE ONNX OPENCL)
   endif()
 endforeach()
 if(TEGULA_OPENCL)
-  file(GLOB embedded CONFIGURE_DEPENDS src/opencl/kernels/*.cl src/prim/formulas.h)
+  file(GLOB embedded CONFIGURE_DEPENDS src/opencl/kernels/*.cl src/prim/formulas.h src/prim/integers.h)
   add_custom_command(
     OUTPUT opencl_sources.c DEPENDS ${embedded} cmake/EmbedSources.cmake VERBATIM
     COMMAND ${CMAKE_COMMAND} -DOUTPUT=opencl_sources.c "-DSOURCES=${embedded}" -P ${PROJECT_SOURCE_DIR}/cmake/EmbedSources.cmake)

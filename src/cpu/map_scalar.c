@@ -3,6 +3,7 @@
 
 #include "cpu/map.h"
 #include "cpu/scalars.h"
+#include "prim/integers.h"
 
 /* Each works on a few elements at a time, widened to 64 bits. */
 enum { BATCH = 64 };
@@ -49,38 +50,6 @@ static void run_on_floats(const tg_map_operation *operation, char *to, const cha
     }
 }
 
-static int64_t negate(int64_t a)
-{
-    return (int64_t)(0 - (uint64_t)a);
-}
-
-static int64_t quotient(int64_t a, int64_t b)
-{
-    return b == 0 ? 0 : b == -1 ? negate(a) : a / b;
-}
-
-static int64_t truncated_rest(int64_t a, int64_t b)
-{
-    return b == 0 || b == -1 ? 0 : a % b;
-}
-
-/* Whether truncating a / b goes up. */
-static bool rounds_up(int64_t a, int64_t b)
-{
-    return (a < 0) != (b < 0) && truncated_rest(a, b) != 0;
-}
-
-/* A negative exponent gives the reciprocal, truncated. */
-static int64_t power(int64_t base, int64_t exponent)
-{
-    if (exponent < 0 && base != 1 && base != -1)
-        return 0;
-    uint64_t result = 1, square = (uint64_t)base;
-    for (uint64_t bits = (uint64_t)exponent; bits; bits >>= 1, square *= square)
-        result *= bits & 1 ? square : 1;
-    return (int64_t)result;
-}
-
 #define EACH(expression)                \
     for (int64_t i = 0; i < count; i++) \
         to[i] = (int64_t)(expression);  \
@@ -89,17 +58,17 @@ static int64_t power(int64_t base, int64_t exponent)
 static void compute(int32_t opcode, int64_t *to, const int64_t *x, const int64_t *y, int64_t count)
 {
     switch (opcode) {
-    case TG_MAP_NEGATE: EACH(negate(x[i]));
-    case TG_MAP_ABS: EACH(x[i] < 0 ? negate(x[i]) : x[i]);
+    case TG_MAP_NEGATE: EACH(whole_negative(x[i]));
+    case TG_MAP_ABS: EACH(x[i] < 0 ? whole_negative(x[i]) : x[i]);
     case TG_MAP_SIGN: EACH((x[i] > 0) - (x[i] < 0));
     case TG_MAP_ADD: EACH((uint64_t)x[i] + (uint64_t)y[i]);
     case TG_MAP_SUBTRACT: EACH((uint64_t)x[i] - (uint64_t)y[i]);
     case TG_MAP_MULTIPLY: EACH((uint64_t)x[i] * (uint64_t)y[i]);
-    case TG_MAP_DIVIDE: EACH(quotient(x[i], y[i]));
-    case TG_MAP_FLOOR_DIVIDE: EACH(quotient(x[i], y[i]) - rounds_up(x[i], y[i]));
-    case TG_MAP_REMAINDER: EACH(truncated_rest(x[i], y[i]));
-    case TG_MAP_MODULO: EACH(truncated_rest(x[i], y[i]) + (rounds_up(x[i], y[i]) ? y[i] : 0));
-    case TG_MAP_POWER: EACH(power(x[i], y[i]));
+    case TG_MAP_DIVIDE: EACH(whole_quotient(x[i], y[i]));
+    case TG_MAP_FLOOR_DIVIDE: EACH(whole_floored_quotient(x[i], y[i]));
+    case TG_MAP_REMAINDER: EACH(whole_remainder(x[i], y[i]));
+    case TG_MAP_MODULO: EACH(whole_modulo(x[i], y[i]));
+    case TG_MAP_POWER: EACH(whole_power(x[i], y[i]));
     case TG_MAP_MIN: EACH(tg_min(x[i], y[i]));
     case TG_MAP_MAX: EACH(tg_max(x[i], y[i]));
     case TG_MAP_AND: EACH(x[i] & y[i]);

@@ -37,8 +37,8 @@ void tg_cl_begin_source(const tg_cl_device *device, tg_cl_text *source)
     /* clang-format on */
     for (size_t i = 0; i < TG_COUNT(constants); i++)
         tg_cl_print(source, "#define %s %d\n", constants[i].name, constants[i].value);
-    const char *const headers[] = {tg_cl_common_source, tg_cl_formulas_source, tg_cl_words_source,
-                                   tg_cl_operations_source, tg_cl_tile_source};
+    const char *const headers[] = {tg_cl_common_source, tg_cl_formulas_source,   tg_cl_integers_source,
+                                   tg_cl_words_source,  tg_cl_operations_source, tg_cl_tile_source};
     for (size_t i = 0; i < TG_COUNT(headers); i++)
         tg_cl_add(source, headers[i]);
 }

@@ -24,9 +24,10 @@ typedef struct tg_cl_literal {
 tg_cl_literal tg_cl_float(float value);
 
 /* kernels/NAME.cl and prim/formulas.h. cmake/EmbedSources.cmake defines these. */
-extern const char tg_cl_common_source[], tg_cl_formulas_source[], tg_cl_words_source[], tg_cl_operations_source[],
-    tg_cl_tile_source[], tg_cl_window_source[], tg_cl_product_source[], tg_cl_depthwise_source[], tg_cl_pack_source[],
-    tg_cl_map_source[], tg_cl_pool_source[], tg_cl_reduce_source[], tg_cl_normalize_source[], tg_cl_resize_source[],
-    tg_cl_gather_source[], tg_cl_copy_source[], tg_cl_join_source[], tg_cl_exchange_source[];
+extern const char tg_cl_common_source[], tg_cl_formulas_source[], tg_cl_integers_source[], tg_cl_words_source[],
+    tg_cl_operations_source[], tg_cl_tile_source[], tg_cl_window_source[], tg_cl_product_source[],
+    tg_cl_depthwise_source[], tg_cl_pack_source[], tg_cl_map_source[], tg_cl_pool_source[], tg_cl_reduce_source[],
+    tg_cl_normalize_source[], tg_cl_resize_source[], tg_cl_gather_source[], tg_cl_copy_source[], tg_cl_join_source[],
+    tg_cl_exchange_source[];
 
 #endif

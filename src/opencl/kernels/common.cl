@@ -51,7 +51,10 @@ static float exact_sqrt(float a)
 }
 #endif
 
-/* What prim/formulas.h asks for. */
+/* What prim/integers.h and prim/formulas.h ask for. Some drivers have typedefs of the first two. */
+
+#define int64_t long
+#define uint64_t ulong
 
 typedef float lane_float;
 typedef int lane_int;

@@ -49,31 +49,3 @@ INLINE float real_modulo(float a, float b)
     const float rest = real_remainder(a, b);
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
-
-/* Integers are computed in 64 bits and then cut to their type, which lets the compiler narrow the work. */
-
-INLINE long whole_quotient(long a, long b)
-{
-    return b == 0 ? 0 : b == -1 ? (long)(0 - (ulong)a) : a / b;
-}
-
-INLINE long whole_remainder(long a, long b)
-{
-    return b == 0 || b == -1 ? 0 : a % b;
-}
-
-/* Whether truncating a / b goes up. */
-INLINE int rounds_up(long a, long b)
-{
-    return (a < 0) != (b < 0) && whole_remainder(a, b) != 0;
-}
-
-static long whole_power(long base, long exponent)
-{
-    if (exponent < 0 && base != 1 && base != -1)
-        return 0;
-    ulong result = 1, square = base;
-    for (ulong bits = exponent; bits; bits >>= 1, square *= square)
-        result *= bits & 1 ? square : 1;
-    return result;
-}
