@@ -22,24 +22,24 @@ static size_t most_ports(const tg_model *model)
     return most;
 }
 
-static seat *create_seat(tg_model *model)
+static seat *create_seat(pool *p)
 {
     seat *s = PyMem_Calloc(1, sizeof *s);
     if (!s)
         return (seat *)PyErr_NoMemory();
-    const size_t ports = most_ports(model);
+    const size_t ports = most_ports(p->model);
     s->infos = PyMem_Calloc(ports, sizeof *s->infos);
     s->tensors = PyMem_Calloc(ports, sizeof *s->tensors);
     s->arrays = PyMem_Calloc(ports, sizeof *s->arrays);
     tg_error error;
-    if (!s->infos || !s->tensors || !s->arrays)
-        PyErr_NoMemory();
-    else if (tg_session_create(model, &s->session, &error) != TG_OK)
-        raise_error(&error);
-    else
-        return s;
-    destroy_seat(s);
-    return NULL;
+    const bool has_room = s->infos && s->tensors && s->arrays;
+    if (!has_room || tg_session_create(p->model, &s->session, &error) != TG_OK) {
+        destroy_seat(s);
+        return (seat *)(has_room ? raise_error(&error) : PyErr_NoMemory());
+    }
+    s->older = p->newest;
+    p->newest = s;
+    return s;
 }
 
 pool *pool_of(PyObject *capsule)
@@ -50,9 +50,9 @@ pool *pool_of(PyObject *capsule)
 static void destroy_pool(PyObject *capsule)
 {
     pool *p = pool_of(capsule);
-    while (p->idle) {
-        seat *s = p->idle;
-        p->idle = s->next;
+    while (p->newest) {
+        seat *s = p->newest;
+        p->newest = s->older;
         destroy_seat(s);
     }
     if (p->turn)
@@ -63,7 +63,7 @@ static void destroy_pool(PyObject *capsule)
 
 static bool arrange_turns(pool *p)
 {
-    p->idle = create_seat(p->model);
+    p->idle = create_seat(p);
     p->turn = p->idle ? PyThread_allocate_lock() : NULL;
     return p->turn || (p->idle && PyErr_NoMemory());
 }
@@ -107,10 +107,11 @@ seat *take_seat(runner *self)
         return (seat *)raise_invalid("the model has not been loaded");
     if (p->turn && !PyThread_acquire_lock(p->turn, NOWAIT_LOCK))
         WITHOUT_GIL(PyThread_acquire_lock(p->turn, WAIT_LOCK));
-    seat *s = p->idle ? p->idle : create_seat(p->model); /* a pool with turns always has its one seat idle here */
+    seat *s = p->idle ? p->idle : create_seat(p); /* a pool with turns always has its one seat idle here */
     if (!s)
         return NULL;
     p->idle = s->next;
+    tg_session_withdraw_cancel(s->session);
     tg_session_set_timeout(s->session, p->timeout);
     if (select_signature(s, self->signature))
         return s;
@@ -125,4 +126,11 @@ void leave_seat(runner *self, seat *s)
     p->idle = s;
     if (p->turn)
         PyThread_release_lock(p->turn);
+}
+
+/* An idle seat forgets this when it is taken. */
+void cancel_seats(pool *p)
+{
+    for (seat *s = p->newest; s; s = s->older)
+        tg_session_cancel(s->session);
 }

@@ -97,6 +97,15 @@ static PyObject *runner_restore(PyObject *self, PyObject *state)
     return with_seat(self, state, restore);
 }
 
+static PyObject *runner_cancel(PyObject *object, PyObject *unused)
+{
+    (void)unused;
+    const runner *self = (runner *)object;
+    if (self->pool)
+        cancel_seats(self->pool);
+    Py_RETURN_NONE;
+}
+
 static PyObject *name_to_python(const void *port)
 {
     return text_to_python(((const tg_port *)port)->name);
@@ -155,6 +164,8 @@ static PyMethodDef methods[] = {
      "Returns a list of new arrays, in the order of `outputs`."},
     {"_run_and_describe", TAKES_INPUTS(runner_run_and_describe), NULL},
     {"_prepare", TAKES_INPUTS(runner_prepare), NULL},
+    {"cancel", runner_cancel, METH_NOARGS,
+     "cancel($self, /)\n--\n\nEnds with an error the runs that other threads have in progress. Later runs are spared."},
     {"reset_state", runner_reset, METH_NOARGS,
      "reset_state($self, /)\n--\n\nGives the model's variables their initial values again."},
     {"save_state", runner_save, METH_NOARGS, "save_state($self, /)\n--\n\nThe model's variables, as bytes."},

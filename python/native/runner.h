@@ -6,7 +6,8 @@
 
 /* A session, with room for one call's tensors so that a call allocates only its results. */
 typedef struct seat {
-    struct seat *next;
+    struct seat *next;  /* among the idle ones */
+    struct seat *older; /* among all */
     tg_session *session;
     size_t signature;      /* that the session has selected */
     bool planned;          /* for that signature */
@@ -19,6 +20,7 @@ typedef struct seat {
 typedef struct pool {
     PyObject *owner; /* of the model */
     tg_model *model;
+    seat *newest;
     seat *idle;              /* the latest used comes first; guarded by the GIL */
     PyThread_type_lock turn; /* only for a model with state, whose callers take turns on one seat */
     double timeout;
@@ -45,6 +47,8 @@ pool *pool_of(PyObject *capsule);
 /* A seat for this thread alone until it leaves it; or NULL, with an exception. */
 seat *take_seat(runner *self);
 void leave_seat(runner *self, seat *s);
+/* Ends what the seats that are taken are doing. */
+void cancel_seats(pool *p);
 /* The steps and the arena size of a seat's latest plan. */
 PyObject *describe_plan(seat *s);
 

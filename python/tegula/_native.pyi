@@ -48,6 +48,9 @@ class Runner:
         Returns a list of new arrays, in the order of `outputs`.
         """
 
+    def cancel(self) -> None:
+        """Ends with an error the runs that other threads have in progress. Later runs are spared."""
+
     def reset_state(self) -> None:
         """Gives the model's variables their initial values again."""
 

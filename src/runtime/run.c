@@ -146,7 +146,7 @@ static tg_status finish(tg_session *session, tg_status status)
 {
     session->stop.deadline = 0;
     if (status == TG_CANCELLED)
-        atomic_store(&session->stop.cancelled, false);
+        tg_session_withdraw_cancel(session);
     return status;
 }
 

@@ -125,6 +125,11 @@ void tg_session_cancel(tg_session *session)
     atomic_store(&session->stop.cancelled, true);
 }
 
+void tg_session_withdraw_cancel(tg_session *session)
+{
+    atomic_store(&session->stop.cancelled, false);
+}
+
 void tg_session_set_timeout(tg_session *session, double seconds)
 {
     session->timeout = seconds;

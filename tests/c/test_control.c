@@ -139,6 +139,8 @@ static void an_endless_loop_is_cancelled_or_times_out(void **state)
     assert_refused(tg_session_run(self.session, inputs, NULL, &error), TG_CANCELLED, "deadline");
     tg_session_set_timeout(self.session, 0);
     turns = 1;
+    tg_session_cancel(self.session);
+    tg_session_withdraw_cancel(self.session);
     rig_run(&self, inputs);
     assert_output(&self, 0, SHAPED(TG_F32, 2), 4, 5);
     rig_close(&self);

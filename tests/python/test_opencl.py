@@ -8,12 +8,11 @@ import pytest
 import nnapi
 import tegula
 from places import shared_files
-from support import DEVICE
+from support import DEVICE, OPENCL
 from support.faults import check_fault
 
 QUICK = ["models/tflm_micro_speech.tflite", "models/mnist.onnx"]
 MODELS = QUICK if DEVICE == "cpu" else shared_files("models/*.tflite", "models/*.onnx")
-OPENCL = "opencl" if DEVICE == "cpu" else DEVICE
 
 # The suppression of boxes and the Fourier transform are steps on the CPU.
 WITH_HOST_STEPS = ["ssd_", "yamnet"]
