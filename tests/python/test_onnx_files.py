@@ -64,6 +64,7 @@ def test_one_message_lists_all_that_is_missing():
         ("y = Relu(x, x)", 21, "operator Relu with 2 inputs"),
         ("y = Relu(ghost)", 21, '"ghost" is read but never defined'),
         ("y = Relu(x) y = Neg(x)", 21, '"y" is defined twice'),
+        ("y = Softmax<axis = 0, axis = 1>(x)", 21, "has attribute axis twice"),
         ("y = MatMul(x, x)", 21, '"y" (MatMul): the factors of shapes [2, 3] and [2, 3] have depths 3 and 2'),
         ('y = Einsum<equation = "ij,jk->ik">(x)', 21, "more terms than there are inputs"),
         ('y = Einsum<equation = "ijk->i">(x)', 21, "3 labels do not suit rank 2"),
@@ -71,6 +72,37 @@ def test_one_message_lists_all_that_is_missing():
 )
 def test_a_fault_is_named(body, opset, message):
     assert message in str(error_of(model_of(body, X, opset=opset)))
+
+
+def field(number, *parts):
+    """A protobuf field that holds the parts, messages or bytes, one after another."""
+    content = b"".join(part if isinstance(part, bytes) else part.SerializeToString() for part in parts)
+    assert len(content) < 128
+    return bytes([number << 3 | 2, len(content)]) + content
+
+
+def file_with_graph(*fields):
+    model = model_of("", X, outputs="y")
+    graph = field(7, model.graph, *fields)
+    model.ClearField("graph")
+    return model.SerializeToString() + graph
+
+
+def test_of_a_field_that_is_given_twice_the_last_counts_as_for_any_other_reader():
+    node, attribute = helper.make_node("Neg", ["x"], ["t"]), helper.make_attribute("alpha", 9.0)
+    leaky = field(1, node, onnx.NodeProto(op_type="LeakyRelu"), field(5, attribute, onnx.AttributeProto(f=2)))
+    weight = field(5, *(numpy_helper.from_array(np.float32(value), name) for value, name in ((7, "v"), (3, "w"))))
+    content = file_with_graph(leaky, weight, field(1, helper.make_node("Mul", ["t", "w"], ["y"])))
+    for same in (content, onnx.load_from_string(content).SerializeToString()):
+        np.testing.assert_array_equal(load(same).run(X)[0], [[3, -12, 9], [-24, 15, -36]])
+
+
+def test_a_graph_in_two_parts_or_a_field_of_the_wrong_kind_is_damage():
+    node = helper.make_node("Neg", ["x"], ["y"])
+    assert load(file_with_graph(field(1, node))).run(X)[0][0, 0] == -1
+    name_as_a_number = bytes([3 << 3, 1])
+    for content in (file_with_graph(field(1, node)) + field(7, b""), file_with_graph(field(1, node, name_as_a_number))):
+        assert "damaged" in str(error_of(content))
 
 
 def test_every_prefix_of_a_file_is_an_error():

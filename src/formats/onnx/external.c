@@ -32,7 +32,7 @@ static tg_status read_place(tg_pb_cursor entries, external_place *place, tg_erro
 {
     while (tg_pb_find(&entries, TENSOR_EXTERNAL_DATA)) {
         const tg_pb_cursor entry = tg_pb_open(entries.bytes, entries.damaged);
-        const tg_pb_bytes key = tg_pb_field(entry, ENTRY_KEY).bytes, value = tg_pb_field(entry, ENTRY_VALUE).bytes;
+        const tg_pb_bytes key = tg_pb_string(entry, ENTRY_KEY), value = tg_pb_string(entry, ENTRY_VALUE);
         if (tg_pb_is(key, "offset")) {
             TG_TRY(read_decimal(value, "offset", &place->offset, error));
         } else if (tg_pb_is(key, "length")) {

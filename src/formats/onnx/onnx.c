@@ -19,23 +19,22 @@ static tg_status add_description(tg_module *module, tg_pb_cursor model, tg_pb_cu
 {
     const struct {
         const char *name;
-        tg_pb_cursor field;
+        tg_pb_bytes text;
     } texts[] = {
-        {"onnx.producer_name", tg_pb_field(model, MODEL_PRODUCER)},
-        {"onnx.domain", tg_pb_field(model, MODEL_DOMAIN)},
-        {"onnx.description", tg_pb_field(model, MODEL_DESCRIPTION)},
-        {"onnx.graph_name", tg_pb_field(graph, GRAPH_NAME)},
-        {"onnx.graph_description", tg_pb_field(graph, GRAPH_DESCRIPTION)},
+        {"onnx.producer_name", tg_pb_string(model, MODEL_PRODUCER)},
+        {"onnx.domain", tg_pb_string(model, MODEL_DOMAIN)},
+        {"onnx.description", tg_pb_string(model, MODEL_DESCRIPTION)},
+        {"onnx.graph_name", tg_pb_string(graph, GRAPH_NAME)},
+        {"onnx.graph_description", tg_pb_string(graph, GRAPH_DESCRIPTION)},
     };
     for (size_t i = 0; i < TG_COUNT(texts); i++)
-        if (texts[i].field.bytes.size > 0)
-            TG_TRY(add_text(module, texts[i].name, texts[i].field.bytes, error));
+        if (texts[i].text.size > 0)
+            TG_TRY(add_text(module, texts[i].name, texts[i].text, error));
 
-    const tg_pb_cursor version = tg_pb_field(model, MODEL_VERSION);
-    if (!version.number)
+    if (!tg_pb_count(model, MODEL_VERSION))
         return TG_OK;
     char digits[24];
-    const size_t length = (size_t)snprintf(digits, sizeof digits, "%" PRId64, (int64_t)version.integer);
+    const size_t length = (size_t)snprintf(digits, sizeof digits, "%" PRId64, tg_pb_integer(model, MODEL_VERSION));
     const uint8_t *copy = tg_region_copy(module->region, digits, length);
     TG_ALLOCATED(copy);
     return add_text(module, "onnx.version", (tg_pb_bytes){copy, length}, error);
@@ -45,10 +44,10 @@ static tg_status add_properties(tg_module *module, tg_pb_cursor model, tg_error 
 {
     while (tg_pb_find(&model, MODEL_METADATA)) {
         const tg_pb_cursor entry = tg_pb_open(model.bytes, model.damaged);
-        const tg_pb_bytes key = tg_pb_field(entry, ENTRY_KEY).bytes;
+        const tg_pb_bytes key = tg_pb_string(entry, ENTRY_KEY);
         const char *name = key.size ? tg_region_text(module->region, (const char *)key.data, key.size) : "";
         TG_ALLOCATED(name);
-        TG_TRY(add_text(module, name, tg_pb_field(entry, ENTRY_VALUE).bytes, error));
+        TG_TRY(add_text(module, name, tg_pb_string(entry, ENTRY_VALUE), error));
     }
     return TG_OK;
 }

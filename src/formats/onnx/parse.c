@@ -106,9 +106,9 @@ static tg_status read_opset(tg_pb_cursor imports, uint32_t field, int32_t *opset
 {
     while (tg_pb_find(&imports, field)) {
         const tg_pb_cursor import = tg_pb_open(imports.bytes, imports.damaged);
-        if (!is_default_domain(tg_pb_field(import, OPSET_DOMAIN).bytes))
+        if (!is_default_domain(tg_pb_string(import, OPSET_DOMAIN)))
             continue;
-        const int64_t version = (int64_t)tg_pb_field(import, OPSET_VERSION).integer;
+        const int64_t version = tg_pb_integer(import, OPSET_VERSION);
         TG_REQUIRE(version >= 1 && version <= INT32_MAX, "%" PRId64 " is not an opset", version);
         *opset = (int32_t)version;
     }
@@ -178,21 +178,27 @@ const tg_onnx_attribute *tg_onnx_find_attribute(const tg_onnx_node *node, const 
     return NULL;
 }
 
-/* Writers may leave out a single number that is zero. */
+static void store_number(void *items, size_t index, bool real, uint64_t number)
+{
+    if (real)
+        ((float *)items)[index] = tg_pb_float(number);
+    else
+        ((int64_t *)items)[index] = (int64_t)number;
+}
+
 static tg_status parse_numbers(model_parser *parser, tg_pb_cursor fields, tg_onnx_attribute *attribute, tg_error *error)
 {
     const bool real = attribute->type == TG_ONNX_FLOAT || attribute->type == TG_ONNX_FLOATS;
+    const bool list = attribute->type >= TG_ONNX_FLOATS;
     tg_pb_numbers numbers = tg_pb_open_numbers(fields, attribute->type + 1, real ? TG_PB_FIXED32 : TG_PB_VARINT);
-    attribute->count = attribute->type >= TG_ONNX_FLOATS ? tg_pb_count_numbers(numbers) : 1;
+    attribute->count = list ? tg_pb_count_numbers(numbers) : 1;
     void *items = tg_region_array(parser->file->region, attribute->count, real ? sizeof(float) : sizeof(int64_t));
     TG_ALLOCATED(items);
+    if (!list)
+        store_number(items, 0, real, tg_pb_number(fields, numbers.number, numbers.wire));
     uint64_t number;
-    for (size_t i = 0; i < attribute->count && tg_pb_next_number(&numbers, &number); i++) {
-        if (real)
-            ((float *)items)[i] = tg_pb_float(number);
-        else
-            ((int64_t *)items)[i] = (int64_t)number;
-    }
+    for (size_t i = 0; list && i < attribute->count && tg_pb_next_number(&numbers, &number); i++)
+        store_number(items, i, real, number);
     if (real)
         attribute->floats = items;
     else
@@ -203,11 +209,12 @@ static tg_status parse_numbers(model_parser *parser, tg_pb_cursor fields, tg_onn
 static tg_status parse_strings(model_parser *parser, tg_pb_cursor fields, tg_onnx_attribute *attribute, tg_error *error)
 {
     const uint32_t field = attribute->type + 1;
-    attribute->count = attribute->type == TG_ONNX_STRINGS ? tg_pb_count(fields, field) : 1;
+    const bool list = attribute->type == TG_ONNX_STRINGS;
+    attribute->count = list ? tg_pb_count(fields, field) : 1;
     const char **strings = TG_NEW(parser->file->region, const char *, attribute->count);
     TG_ALLOCATED(strings);
     for (size_t i = 0; i < attribute->count; i++) {
-        strings[i] = tg_pb_find(&fields, field) ? keep_text(parser, fields.bytes) : "";
+        strings[i] = keep_text(parser, list && tg_pb_find(&fields, field) ? fields.bytes : tg_pb_string(fields, field));
         TG_ALLOCATED(strings[i]);
     }
     attribute->strings = strings;
@@ -217,7 +224,7 @@ static tg_status parse_strings(model_parser *parser, tg_pb_cursor fields, tg_onn
 static tg_status parse_attribute_value(model_parser *parser, const name_scope *scope, tg_pb_cursor fields,
                                        tg_onnx_attribute *attribute, tg_error *error)
 {
-    const uint64_t type = tg_pb_field(fields, ATTRIBUTE_TYPE).integer;
+    const uint64_t type = tg_pb_number(fields, ATTRIBUTE_TYPE, TG_PB_VARINT);
     attribute->type = type <= TG_ONNX_SPARSE_TENSOR ? (tg_onnx_attribute_type)type : 0;
     tg_pb_bytes name;
     switch (attribute->type) {
@@ -228,13 +235,13 @@ static tg_status parse_attribute_value(model_parser *parser, const name_scope *s
     case TG_ONNX_STRING:
     case TG_ONNX_STRINGS: return parse_strings(parser, fields, attribute, error);
     case TG_ONNX_GRAPH:
-        return parse_graph(parser, scope, tg_pb_field(fields, TG_ONNX_GRAPH + 1).bytes, &attribute->graph, error);
+        return parse_graph(parser, scope, tg_pb_message(fields, TG_ONNX_GRAPH + 1), &attribute->graph, error);
     case TG_ONNX_TENSOR:
-        return tg_onnx_parse_tensor(parser->file, tg_pb_field(fields, TG_ONNX_TENSOR + 1).bytes, &attribute->tensor,
-                                    &name, error);
+        return tg_onnx_parse_tensor(parser->file, tg_pb_message(fields, TG_ONNX_TENSOR + 1), &attribute->tensor, &name,
+                                    error);
     case TG_ONNX_SPARSE_TENSOR:
         attribute->type = TG_ONNX_TENSOR;
-        return tg_onnx_parse_sparse_tensor(parser->file, tg_pb_field(fields, ATTRIBUTE_SPARSE_TENSOR).bytes,
+        return tg_onnx_parse_sparse_tensor(parser->file, tg_pb_message(fields, ATTRIBUTE_SPARSE_TENSOR),
                                            &attribute->tensor, &name, error);
     default: return TG_OK; /* no operator of ours takes the other types */
     }
@@ -252,11 +259,15 @@ static tg_status parse_attributes(model_parser *parser, const name_scope *scope,
         attributes[i] = node->attributes[i];
     node->attributes = attributes;
 
+    const int32_t first = node->attribute_count;
     while (tg_pb_find(&list, field)) {
         const tg_pb_cursor fields = open_message(parser, list.bytes);
-        const char *name = keep_text(parser, tg_pb_field(fields, ATTRIBUTE_NAME).bytes);
-        const char *reference = keep_text(parser, tg_pb_field(fields, ATTRIBUTE_REFERENCE).bytes);
+        const char *name = keep_text(parser, tg_pb_string(fields, ATTRIBUTE_NAME));
+        const char *reference = keep_text(parser, tg_pb_string(fields, ATTRIBUTE_REFERENCE));
         TG_ALLOCATED(name && reference);
+        for (int32_t i = first; i < node->attribute_count; i++)
+            TG_REQUIRE(strcmp(attributes[i].name, name) != 0, "a node of type %s has attribute %s twice", node->type,
+                       name);
         TG_REQUIRE(!*reference || scope->call, "attribute \"%s\" refers to \"%s\" outside a function", name, reference);
         const tg_onnx_attribute *given = *reference ? tg_onnx_find_attribute(scope->call, reference) : NULL;
         TG_SUPPORT(!given || given->type != TG_ONNX_GRAPH, "a function cannot take the graph \"%s\"", reference);
@@ -372,10 +383,9 @@ static tg_status inline_call(model_parser *parser, const name_scope *caller, tg_
 
 static tg_status parse_node(model_parser *parser, const name_scope *scope, tg_pb_cursor fields, tg_error *error)
 {
-    const tg_pb_bytes type =
-        operator_name(parser->file->region, tg_pb_field(fields, NODE_DOMAIN).bytes,
-                      tg_pb_field(fields, NODE_TYPE).bytes, tg_pb_field(fields, NODE_OVERLOAD).bytes);
-    tg_onnx_node node = {.name = keep_text(parser, tg_pb_field(fields, NODE_NAME).bytes),
+    const tg_pb_bytes type = operator_name(parser->file->region, tg_pb_string(fields, NODE_DOMAIN),
+                                           tg_pb_string(fields, NODE_TYPE), tg_pb_string(fields, NODE_OVERLOAD));
+    tg_onnx_node node = {.name = keep_text(parser, tg_pb_string(fields, NODE_NAME)),
                          .type = (const char *)type.data,
                          .bytes = fields.rest,
                          .opset = scope->opset};
@@ -450,14 +460,14 @@ static tg_status parse_ports(model_parser *parser, const name_scope *scope, tg_p
     TG_ALLOCATED(*ports);
     while (tg_pb_find(&list, field)) {
         const tg_pb_cursor fields = open_message(parser, list.bytes);
-        const tg_pb_bytes name = tg_pb_field(fields, PORT_NAME).bytes;
+        const tg_pb_bytes name = tg_pb_string(fields, PORT_NAME);
         /* Old files list their weights among the inputs. */
         void *const *known = tg_onnx_names_find(&parser->values, scope->space, name);
         if (field == GRAPH_INPUTS && known && ((const tg_onnx_value *)*known)->tensor)
             continue;
         tg_onnx_port *port = &(*ports)[(*count)++];
         TG_TRY(bind_port(parser, scope, field == GRAPH_INPUTS, name, port, error));
-        const tg_status status = tg_onnx_parse_type(parser->file, tg_pb_field(fields, PORT_TYPE).bytes, port, error);
+        const tg_status status = tg_onnx_parse_type(parser->file, tg_pb_message(fields, PORT_TYPE), port, error);
         if (status != TG_OK) {
             tg_error_prefix(error, "\"%s\"", port->value->name);
             return status;
@@ -493,11 +503,12 @@ static tg_status index_functions(model_parser *parser, tg_pb_cursor functions, t
     while (tg_pb_find(&functions, MODEL_FUNCTIONS)) {
         const tg_pb_cursor fields = open_message(parser, functions.bytes);
         const tg_pb_bytes name =
-            operator_name(&parser->scratch, tg_pb_field(fields, FUNCTION_DOMAIN).bytes,
-                          tg_pb_field(fields, FUNCTION_NAME).bytes, tg_pb_field(fields, FUNCTION_OVERLOAD).bytes);
+            operator_name(&parser->scratch, tg_pb_string(fields, FUNCTION_DOMAIN), tg_pb_string(fields, FUNCTION_NAME),
+                          tg_pb_string(fields, FUNCTION_OVERLOAD));
         TG_ALLOCATED(name.data);
         void **slot = tg_onnx_names_add(&parser->functions, 0, name);
         TG_ALLOCATED(slot);
+        TG_REQUIRE(!*slot, "function %.*s is defined twice", QUOTED(name));
         *slot = tg_region_copy(&parser->scratch, &functions.bytes, sizeof functions.bytes);
         TG_ALLOCATED(*slot);
     }
@@ -507,12 +518,12 @@ static tg_status index_functions(model_parser *parser, tg_pb_cursor functions, t
 static tg_status parse_model(model_parser *parser, tg_onnx_graph **graph, tg_error *error)
 {
     const tg_pb_cursor fields = open_message(parser, parser->file->bytes);
-    const tg_pb_cursor main_graph = tg_pb_field(fields, MODEL_GRAPH);
-    TG_REQUIRE(main_graph.number, "the ONNX model has no graph");
+    const tg_pb_bytes main_graph = tg_pb_message(fields, MODEL_GRAPH);
+    TG_REQUIRE(main_graph.data, "the ONNX model has no graph");
     name_scope model = {0};
     TG_TRY(read_opset(fields, MODEL_OPSETS, &model.opset, error));
     TG_TRY(index_functions(parser, fields, error));
-    return parse_graph(parser, &model, main_graph.bytes, graph, error);
+    return parse_graph(parser, &model, main_graph, graph, error);
 }
 
 tg_status tg_onnx_parse(tg_onnx_file *file, tg_onnx_graph **graph, tg_error *error)

@@ -36,14 +36,23 @@ tg_pb_cursor tg_pb_open(tg_pb_bytes message, bool *damaged);
 /* Moves to the next field; false at the end. */
 bool tg_pb_next(tg_pb_cursor *cursor);
 
-/* Moves to the next field that has this number. */
+/* Moves to the next field that has this number, which holds a string or a message. */
 bool tg_pb_find(tg_pb_cursor *cursor, uint32_t number);
 
 /* How many fields of this number lie ahead. */
 size_t tg_pb_count(tg_pb_cursor cursor, uint32_t number);
 
-/* The first field of this number ahead; a cursor with number 0 and an empty field if there is none. */
-tg_pb_cursor tg_pb_field(tg_pb_cursor cursor, uint32_t number);
+/* Fields that are not repeated; an absent one is 0 or empty. A file must not mean one thing here and another to the
+ * tools that vet it. So of several numbers or strings the last counts, as the format says. Several messages, which it
+ * would merge, count as damage, and so does a field of the wrong kind. */
+uint64_t tg_pb_number(tg_pb_cursor cursor, uint32_t number, tg_pb_wire wire);
+tg_pb_bytes tg_pb_string(tg_pb_cursor cursor, uint32_t number);
+tg_pb_bytes tg_pb_message(tg_pb_cursor cursor, uint32_t number);
+
+static inline int64_t tg_pb_integer(tg_pb_cursor cursor, uint32_t number)
+{
+    return (int64_t)tg_pb_number(cursor, number, TG_PB_VARINT);
+}
 
 /* Walks the elements of a repeated number field, which may be packed, spelt out or both. */
 typedef struct tg_pb_numbers {

@@ -24,8 +24,6 @@ enum { TYPE_TENSOR = 1, TYPE_SEQUENCE = 4, TYPE_MAP = 5, TYPE_OPAQUE = 7, TYPE_S
 enum { TYPE_ELEMENT = 1, TYPE_SHAPE = 2, SHAPE_DIM = 1, DIM_VALUE = 1, DIM_NAME = 2 };
 enum { DATA_FLOAT = 1, DATA_INT64 = 7, DATA_STRING = 8 };
 
-/* A few bytes of a file must not ask for all of memory. */
-
 typedef struct element_type {
     char name[16];
     tg_type type;
@@ -114,10 +112,12 @@ static tg_status read_elements(tg_onnx_file *file, tg_pb_cursor message, tg_type
                                tg_error *error)
 {
     tg_pb_numbers elements = open_elements(message, type);
-    const tg_pb_bytes packed = tg_pb_field(message, elements.number).bytes;
-    if (elements.wire != TG_PB_VARINT && size > 0 && packed.size == size &&
+    tg_pb_cursor packed = message;
+    while (tg_pb_next(&packed) && packed.number != elements.number)
+        continue;
+    if (elements.wire != TG_PB_VARINT && size > 0 && packed.bytes.size == size &&
         tg_pb_count(message, elements.number) == 1) {
-        *data = packed.data;
+        *data = packed.bytes.data;
         return TG_OK;
     }
     const size_t width = type == TG_COMPLEX64 ? sizeof(float) : tg_type_size(type);
@@ -135,10 +135,10 @@ static tg_status read_data(tg_onnx_file *file, tg_pb_bytes message, tg_type type
                            tg_error *error)
 {
     const tg_pb_cursor fields = tg_pb_open(message, &file->damaged);
-    TG_SUPPORT(!tg_pb_field(fields, TENSOR_SEGMENT).number, "tensors stored in segments are not supported");
-    if (tg_pb_field(fields, TENSOR_DATA_LOCATION).integer)
+    TG_SUPPORT(!tg_pb_count(fields, TENSOR_SEGMENT), "tensors stored in segments are not supported");
+    if (tg_pb_integer(fields, TENSOR_DATA_LOCATION))
         return tg_onnx_read_external(file, message, size, data, error);
-    const tg_pb_bytes raw = tg_pb_field(fields, TENSOR_RAW_DATA).bytes;
+    const tg_pb_bytes raw = tg_pb_string(fields, TENSOR_RAW_DATA);
     if (raw.size == 0)
         return read_elements(file, fields, type, size, data, error);
     TG_REQUIRE(raw.size == size, "it holds %zu bytes, but its type and shape need %zu", raw.size, size);
@@ -165,7 +165,7 @@ static tg_status widen(tg_region *region, tg_onnx_tensor *tensor, unsigned bits,
 static tg_status read_tensor(tg_onnx_file *file, tg_pb_bytes message, tg_onnx_tensor *tensor, tg_error *error)
 {
     const tg_pb_cursor fields = tg_pb_open(message, &file->damaged);
-    tensor->data_type = (int64_t)tg_pb_field(fields, TENSOR_DATA_TYPE).integer;
+    tensor->data_type = tg_pb_integer(fields, TENSOR_DATA_TYPE);
     const element_type *type = data_type_at(tensor->data_type);
     tensor->info = (tg_tensor_info){.type = type->type, .layout = TG_NCHW};
     TG_TRY(read_shape(fields, TENSOR_DIMS, &tensor->info, error));
@@ -191,7 +191,7 @@ tg_status tg_onnx_parse_tensor(tg_onnx_file *file, tg_pb_bytes message, const tg
     tg_onnx_tensor *parsed = TG_NEW(file->region, tg_onnx_tensor, 1);
     TG_ALLOCATED(parsed);
     *tensor = parsed;
-    *name = tg_pb_field(tg_pb_open(message, &file->damaged), TENSOR_NAME).bytes;
+    *name = tg_pb_string(tg_pb_open(message, &file->damaged), TENSOR_NAME);
     return name_failure(read_tensor(file, message, parsed, error), *name, error);
 }
 
@@ -226,7 +226,7 @@ static tg_status densify(tg_onnx_file *file, tg_pb_cursor fields, const tg_onnx_
                          tg_error *error)
 {
     tg_onnx_tensor indices = {0};
-    TG_TRY(read_tensor(file, tg_pb_field(fields, SPARSE_INDICES).bytes, &indices, error));
+    TG_TRY(read_tensor(file, tg_pb_message(fields, SPARSE_INDICES), &indices, error));
     *dense = (tg_onnx_tensor){.data_type = values->data_type, .info = {.type = values->info.type, .layout = TG_NCHW}};
     TG_TRY(read_shape(fields, SPARSE_DIMS, &dense->info, error));
     if (!dense->info.type)
@@ -254,7 +254,7 @@ tg_status tg_onnx_parse_sparse_tensor(tg_onnx_file *file, tg_pb_bytes message, c
 {
     const tg_pb_cursor fields = tg_pb_open(message, &file->damaged);
     const tg_onnx_tensor *values;
-    TG_TRY(tg_onnx_parse_tensor(file, tg_pb_field(fields, SPARSE_VALUES).bytes, &values, name, error));
+    TG_TRY(tg_onnx_parse_tensor(file, tg_pb_message(fields, SPARSE_VALUES), &values, name, error));
     tg_onnx_tensor *dense = TG_NEW(file->region, tg_onnx_tensor, 1);
     TG_ALLOCATED(dense);
     *tensor = dense;
@@ -284,19 +284,20 @@ tg_status tg_onnx_attribute_tensor(tg_region *region, const tg_onnx_attribute *a
 
 static tg_status read_tensor_type(tg_region *region, tg_pb_cursor fields, tg_onnx_port *port, tg_error *error)
 {
-    const int64_t element = (int64_t)tg_pb_field(fields, TYPE_ELEMENT).integer;
+    const int64_t element = tg_pb_integer(fields, TYPE_ELEMENT);
     port->info.type = tg_onnx_type(element);
     if (element && !port->info.type)
         port->unsupported = tg_onnx_type_name(element);
-    const tg_pb_cursor shape = tg_pb_field(fields, TYPE_SHAPE);
-    if (!shape.number)
+    const tg_pb_bytes shape = tg_pb_message(fields, TYPE_SHAPE);
+    if (!shape.data)
         return TG_OK;
     port->info.rank = 0;
-    for (tg_pb_cursor dims = tg_pb_open(shape.bytes, fields.damaged); tg_pb_find(&dims, SHAPE_DIM);) {
+    for (tg_pb_cursor dims = tg_pb_open(shape, fields.damaged); tg_pb_find(&dims, SHAPE_DIM);) {
         /* Some exporters write a negative size in place of a name. */
-        const tg_pb_cursor dim = tg_pb_open(dims.bytes, fields.damaged), size = tg_pb_field(dim, DIM_VALUE);
-        TG_TRY(append_size(&port->info, size.number ? tg_max((int64_t)size.integer, TG_ANY_SIZE) : TG_ANY_SIZE, error));
-        const tg_pb_bytes name = tg_pb_field(dim, DIM_NAME).bytes;
+        const tg_pb_cursor dim = tg_pb_open(dims.bytes, fields.damaged);
+        const int64_t size = tg_pb_count(dim, DIM_VALUE) ? tg_pb_integer(dim, DIM_VALUE) : TG_ANY_SIZE;
+        TG_TRY(append_size(&port->info, tg_max(size, TG_ANY_SIZE), error));
+        const tg_pb_bytes name = tg_pb_string(dim, DIM_NAME);
         if (name.size == 0)
             continue;
         if (!port->size_names)
@@ -311,9 +312,9 @@ static tg_status read_tensor_type(tg_region *region, tg_pb_cursor fields, tg_onn
 tg_status tg_onnx_parse_type(tg_onnx_file *file, tg_pb_bytes message, tg_onnx_port *port, tg_error *error)
 {
     port->info = (tg_tensor_info){.layout = TG_NCHW, .rank = TG_ANY_RANK};
-    for (tg_pb_cursor field = tg_pb_open(message, &file->damaged); tg_pb_next(&field);) {
+    const tg_pb_cursor fields = tg_pb_open(message, &file->damaged);
+    for (tg_pb_cursor field = fields; tg_pb_next(&field);) {
         switch (field.number) {
-        case TYPE_TENSOR: return read_tensor_type(file->region, tg_pb_open(field.bytes, &file->damaged), port, error);
         case TYPE_SEQUENCE: port->unsupported = "sequence"; break;
         case TYPE_MAP: port->unsupported = "map"; break;
         case TYPE_OPAQUE: port->unsupported = "opaque"; break;
@@ -322,5 +323,5 @@ tg_status tg_onnx_parse_type(tg_onnx_file *file, tg_pb_bytes message, tg_onnx_po
         default: break;
         }
     }
-    return TG_OK;
+    return read_tensor_type(file->region, tg_pb_open(tg_pb_message(fields, TYPE_TENSOR), &file->damaged), port, error);
 }
