@@ -161,7 +161,7 @@ TG_API tg_status tg_session_restore_state(tg_session *session, const void *bytes
 
 /* Ends the run in progress, or else the next one, with TG_CANCELLED. Any thread or signal handler may call it. */
 TG_API void tg_session_cancel(tg_session *session);
-/* Takes back a cancellation that has ended no run, such as one that came too late, so that it spares the next. */
+/* Between runs, takes back a cancellation that came too late for the last one, so that it spares the next. */
 TG_API void tg_session_withdraw_cancel(tg_session *session);
 /* Ends each later run with TG_CANCELLED once it has taken this long; 0 means no limit. */
 TG_API void tg_session_set_timeout(tg_session *session, double seconds);

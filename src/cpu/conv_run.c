@@ -3,6 +3,7 @@
 /* One image, and a run of the panels of one group. */
 typedef struct pass {
     const tg_conv_plan *plan;
+    const tg_cpu_call *call;
     char *scratch;
     const char *input, *addend;
     char *output;
@@ -40,7 +41,7 @@ static void multiply_block(const pass *job, tg_span rows, tg_span columns)
 
     const char *packed = job->packed, *starts = job->starts;
     for (int64_t part = job->panels.begin, group = job->group, index = part - group * panels->count;
-         part < job->panels.end; part++) {
+         part < job->panels.end && !tg_cpu_is_stopped(job->call); part++) {
         const tg_panel panel = tg_panel_at(panels, group, index);
         task.input = input + group * plan->group_step;
         if (terms && (index == 0 || part == job->panels.begin)) {
@@ -86,7 +87,7 @@ static void multiply_blocks(const pass *job, tg_span rows, tg_span columns)
     const tg_conv_plan *plan = job->plan;
     for (tg_span y = {rows.begin, 0}; y.begin < rows.end; y.begin = y.end) {
         y.end = piece_end(y.begin, rows.end, plan->block_rows);
-        for (tg_span x = {columns.begin, 0}; x.begin < columns.end; x.begin = x.end) {
+        for (tg_span x = {columns.begin, 0}; x.begin < columns.end && !tg_cpu_is_stopped(job->call); x.begin = x.end) {
             x.end = piece_end(x.begin, columns.end, plan->block_columns);
             multiply_block(job, y, x);
         }
@@ -127,6 +128,7 @@ void tg_run_conv_on(const tg_conv_plan *plan, const tg_cpu_call *call, int64_t i
     const int32_t inputs = plan->step->input_count;
     const tg_panels *panels = &plan->panels;
     pass job = {.plan = plan,
+                .call = call,
                 .scratch = call->scratch,
                 .input = call->data[TG_CONV_INPUT] + image_offset(plan, &plan->input, image),
                 .output = call->data[inputs] + image_offset(plan, &plan->output, image)};

@@ -230,6 +230,7 @@ tg_status tg_plan_depthwise(const tg_depthwise_loops *loops, const tg_cpu_reques
     plan->lanes = loops->vector_bytes / plan->from_stride[3];
     choose_loop(plan);
     choose_groups(plan);
+    plan->most_groups = tg_cpu_windows_at_once(plan->terms * plan->strips);
     TG_TRY(tg_share_depthwise_weights(plan, request, error));
 
     const int64_t scratch_size = lay_out_scratch(plan);

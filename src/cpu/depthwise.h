@@ -110,6 +110,7 @@ typedef struct tg_depthwise {
     bool square;
     int32_t layers; /* the most that the weights' type and zero points allow for */
     int64_t terms, strip_size, longest_strip;
+    int64_t most_groups; /* in one run of strips */
 
     /* The groups. */
     int64_t lanes;                /* the elements in a strip */

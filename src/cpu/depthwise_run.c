@@ -187,15 +187,15 @@ static void run_mixed_group(sweep *state, int64_t group, int64_t strip)
     }
 }
 
-static void sweep_across(sweep *state)
+static void sweep_across(sweep *state, const tg_cpu_call *call)
 {
     const tg_depthwise *plan = state->run.plan;
     const int64_t *shape = tg_step_output(plan->step)->info.shape;
-    for (int64_t x = state->pixels.begin; x < state->pixels.end;) {
+    for (int64_t x = state->pixels.begin; x < state->pixels.end && !tg_cpu_is_stopped(call);) {
         const int64_t alike = tg_min(next_change(plan, x), tg_min(plan->in_place_end, state->pixels.end)) - x;
         if (alike >= plan->pixels) {
             aim(state, x, x);
-            state->run.groups = alike / plan->pixels;
+            state->run.groups = tg_min(alike / plan->pixels, plan->most_groups);
             state->run.strips = state->strips;
             plan->group_loop(&state->run);
             x += state->run.groups * plan->pixels;
@@ -225,7 +225,7 @@ static void sweep_rows(sweep *state, const tg_cpu_call *call, int64_t image, int
     const int64_t first = state->run.height ? top + skipped * plan->phases : 0;
     state->from = call->data[TG_CONV_INPUT] + image * plan->from_stride[0] + first * plan->from_stride[1];
     state->to = call->data[step->input_count] + image * plan->to_stride[0] + y * plan->to_stride[1];
-    sweep_across(state);
+    sweep_across(state, call);
 }
 
 /* Cuts some rows of an image into strips of about equal length. */

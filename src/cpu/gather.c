@@ -115,7 +115,7 @@ static tg_status run(const void *state, const tg_cpu_call *call)
     const tg_span entries = plan->step->gather.function == TG_GATHER_READ ? call->parts : (tg_span){0, plan->length};
     for (int64_t item = call->rows.begin / outer; item * outer < call->rows.end; item++) {
         const tg_span rows = {tg_max(call->rows.begin - item * outer, 0), tg_min(call->rows.end - item * outer, outer)};
-        for (int64_t first = entries.begin; first < entries.end; first += BATCH)
+        for (int64_t first = entries.begin; first < entries.end && !tg_cpu_is_stopped(call); first += BATCH)
             TG_TRY(move_slices(plan, call, item, rows, (tg_span){first, tg_min(first + BATCH, entries.end)}));
     }
     return TG_OK;

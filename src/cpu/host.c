@@ -11,8 +11,7 @@ static tg_status run(const void *state, const tg_cpu_call *call)
                                .output_count = step->output_count,
                                .scratch = call->scratch,
                                .stop = call->stop};
-    TG_TRY(step->host.run(&host, call->error));
-    return step->host.lengthy ? tg_stop_check(call->stop, call->error) : TG_OK;
+    return step->host.run(&host, call->error);
 }
 
 tg_status tg_prepare_host(const tg_cpu_request *request, tg_cpu_kernel *kernel, tg_error *error)

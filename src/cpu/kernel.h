@@ -15,9 +15,22 @@ typedef struct tg_cpu_call {
     tg_span rows;
     tg_span parts;
     void *scratch;       /* this thread's own, on a cache line */
-    const tg_stop *stop; /* may be NULL */
+    const tg_stop *stop; /* NULL for a short step */
     tg_error *error;
 } tg_cpu_call;
+
+/* A row can take far longer than reading its operands, such as one of a million windows of a million taps each. Such a
+ * kernel asks this now and then, and simply returns; the scheduler reports why. */
+static inline bool tg_cpu_is_stopped(const tg_cpu_call *call)
+{
+    return tg_stop_check(call->stop, NULL) != TG_OK;
+}
+
+/* How many windows may pass between two such questions. */
+static inline int64_t tg_cpu_windows_at_once(int64_t taps)
+{
+    return (1 << 22) / taps + 1;
+}
 
 typedef struct tg_cpu_kernel {
     const char *name;

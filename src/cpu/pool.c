@@ -14,6 +14,7 @@ typedef struct pool_plan {
     bool direct; /* whether the fold stores to the output itself */
     int64_t from_stride[4], to_stride[4];
     tg_span interior; /* the outputs whose windows lie inside the input's width */
+    int64_t longest_run;
     bool flat;     /* whether the channels are so few that the interior is best folded at every position, as one row */
     tg_mover keep; /* then takes the results that the stride calls for */
     tg_max_row small; /* has a side if this is a max pool that needs no fold */
@@ -98,14 +99,16 @@ static void pool_run(const pool_plan *plan, tg_fold *fold, char *to, const char 
     }
 }
 
-static void pool_row(const pool_plan *plan, tg_fold *fold, taps rows, char *to, const char *from, char *scratch)
+static void pool_row(const pool_plan *plan, tg_fold *fold, taps rows, char *to, const char *from,
+                     const tg_cpu_call *call)
 {
     const tg_pool_step *pool = &plan->step->pool;
     const int64_t input_width = plan->step->operands[0].info.shape[2], width = plan->step->operands[1].info.shape[2];
-    for (int64_t x = 0, end = 0; x < width; x = end) {
+    for (int64_t x = 0, end = 0; x < width && !tg_cpu_is_stopped(call); x = end) {
         const taps columns = taps_of(pool, &pool->window.x, x, input_width);
         const float cells = (float)tg_max(rows.cells * columns.cells, 1);
-        end = x >= plan->interior.begin && x < plan->interior.end ? plan->interior.end : x + 1;
+        end = x >= plan->interior.begin && x < plan->interior.end ? tg_min(plan->interior.end, x + plan->longest_run)
+                                                                  : x + 1;
         fold->axes[0].size = rows.count;
         fold->axes[1].size = columns.count;
         fold->count = end - x;
@@ -113,7 +116,7 @@ static void pool_row(const pool_plan *plan, tg_fold *fold, taps rows, char *to, 
             fold->factor = plan->fold.factor / cells;
         if (pool->function == TG_POOL_ROOT_MEAN)
             fold->divisor = cells;
-        pool_run(plan, fold, to + x * plan->to_stride[2], from + columns.first * plan->from_stride[2], scratch);
+        pool_run(plan, fold, to + x * plan->to_stride[2], from + columns.first * plan->from_stride[2], call->scratch);
     }
 }
 
@@ -142,7 +145,7 @@ static tg_status run(const void *state, const tg_cpu_call *call)
         if (plan->small.side)
             pool_small_row(plan, fold.width, rows, output, input);
         else
-            pool_row(plan, &fold, rows, output, input, call->scratch);
+            pool_row(plan, &fold, rows, output, input, call);
     }
     return TG_OK;
 }
@@ -232,6 +235,7 @@ tg_status tg_plan_pool(const tg_cpu_unit *unit, const tg_cpu_request *request, t
     if (largest && plan->fold.factor == 1 && tg_fold_keeps_bytes(&input->info, &output->info))
         plan->fold.output = TG_FOLD_TO_BYTES;
     const int64_t cells = tg_min(window->y.size, input->info.shape[1]) * tg_min(window->x.size, input->info.shape[2]);
+    plan->longest_run = tg_cpu_windows_at_once(cells * shape[3]);
     plan->exact = !tg_fold_fits(plan->fold.function, &input->info, cells);
     plan->direct = output->info.type == TG_F32 || plan->fold.output == TG_FOLD_TO_BYTES;
     TG_TRY(plan_flat(plan, request->program->region, error));

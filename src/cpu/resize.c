@@ -60,28 +60,15 @@ static void resize_across(const resize_plan *plan, const tg_resize_tile *tile, f
     plan->unit->resize_across(tile, to, tile->staged ? (const char *)stage : row);
 }
 
-static bool is_among(int64_t row, const int32_t *index, int32_t count)
-{
-    for (int32_t i = 0; i < count; i++)
-        if (index[i] == row)
-            return true;
-    return false;
-}
-
 /* Points the workspace's taps at the rows that output row `y` needs, making those that are not kept. */
 static void fetch_taps(const resize_plan *plan, const tg_resize_tile *tile, const workspace *work, char *data,
                        int64_t image, int64_t y)
 {
     const int32_t taps = plan->resize->y.taps, *index = plan->resize->y.index + y * taps;
     const int64_t base = image * plan->input->info.shape[1];
-    for (int32_t tap = 0, spare = 0; tap < taps; tap++) {
-        int32_t slot = 0;
-        while (slot < taps && work->kept_row[slot] != base + index[tap])
-            slot++;
-        if (slot == taps) {
-            while (is_among(work->kept_row[spare] - base, index, taps))
-                spare++;
-            slot = spare;
+    for (int32_t tap = 0; tap < taps; tap++) {
+        const int32_t slot = index[tap] % taps;
+        if (work->kept_row[slot] != base + index[tap]) {
             work->kept_row[slot] = base + index[tap];
             resize_across(plan, tile, work->kept + slot * plan->row_floats,
                           row_of(plan->input, data, image, index[tap]), work->input);
@@ -121,7 +108,7 @@ static tg_status run_blend(const void *state, const tg_cpu_call *call)
     work.kept = work.output + plan->row_floats;
     work.kept_row = (int64_t *)(work.kept + taps * plan->row_floats);
     work.taps = (const float **)(work.kept_row + taps);
-    for (int64_t i = 0; i < plan->tile_count; i++)
+    for (int64_t i = 0; i < plan->tile_count && !tg_cpu_is_stopped(call); i++)
         resize_tile(plan, &plan->tiles[i], &work, call);
     return TG_OK;
 }

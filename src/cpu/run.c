@@ -14,7 +14,6 @@ tg_status tg_cpu_call_node(const tg_cpu_task *task, const tg_cpu_node *node, tg_
                            const uintptr_t *windows)
 {
     TG_TRY(tg_stop_check(task->run->stop, task->error));
-    TG_TRY(tg_stop_check(task->run->stop, task->error));
     char **data = (char **)task->memory;
     for (int32_t i = 0, count = node->step->input_count + node->step->output_count; i < count; i++) {
         const tg_cpu_address *address = &node->operands[i];
@@ -27,11 +26,12 @@ tg_status tg_cpu_call_node(const tg_cpu_task *task, const tg_cpu_node *node, tg_
         case TG_CPU_WINDOW: data[i] = (char *)(windows[address->index] + (uintptr_t)address->offset); break;
         }
     }
+    const bool is_long = node->kernel.cycles > PIECE_CYCLES || node->step->primitive == TG_PRIM_HOST;
     const tg_cpu_call call = {.data = data,
                               .rows = rows,
                               .parts = parts,
                               .scratch = task->memory + task->executable->scratch_offset,
-                              .stop = task->run->stop,
+                              .stop = is_long ? task->run->stop : NULL,
                               .error = task->error};
     const double start = task->timed ? tg_now() : 0;
     const tg_status status = node->kernel.run(node->kernel.state, &call);
@@ -43,7 +43,7 @@ tg_status tg_cpu_call_node(const tg_cpu_task *task, const tg_cpu_node *node, tg_
     }
     if (status != TG_OK && node->step->name)
         tg_error_prefix(task->error, "node \"%s\"", node->step->name);
-    return status;
+    return status == TG_OK ? tg_stop_check(call.stop, task->error) : status;
 }
 
 /* A long step goes in pieces, between which the run can be stopped. */

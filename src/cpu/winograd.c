@@ -172,7 +172,8 @@ static tg_status run(const void *state, const tg_cpu_call *call)
     int64_t left = ((last / height - at.image) * plan->tiles_down + count_tiles(bottom, plan->side, plan->dilation) -
                     count_tiles(top, plan->side, plan->dilation)) *
                    plan->tiles_across;
-    for (int64_t blocks = tg_divide_up(left, plan->block_tiles), tiles; left > 0; blocks--, left -= tiles) {
+    for (int64_t blocks = tg_divide_up(left, plan->block_tiles), tiles; left > 0 && !tg_cpu_is_stopped(call);
+         blocks--, left -= tiles) {
         tiles = tg_min(tg_round_up(tg_divide_up(left, blocks), grain), left);
         cursor next = at;
         for (int64_t i = 0; i < tiles; i++, advance(plan, &next, 1))

@@ -87,7 +87,7 @@ static tg_status describe_pool(const tg_op_call *call, tg_tensor_info *outputs, 
 static void build_step(tg_builder *builder, const tg_view *input, tg_pool_step pool, tg_bounds bounds,
                        const tg_view *output)
 {
-    tg_view operands[] = {tg_build_unit_stride(builder, input), *output};
+    tg_view operands[] = {tg_build_for_scanning(builder, input), *output};
     tg_build_step(builder, &(tg_step){.primitive = TG_PRIM_POOL,
                                       .operands = operands,
                                       .input_count = 1,

@@ -323,7 +323,7 @@ static tg_view build_pass(tg_builder *builder, const tg_resize_params *p, const 
     static const axis_plan single = {.from = 1, .to = 1, .source = 1, .target = 1};
     const tg_view ordered = tg_view_permute(input, order), image = tg_build_reshape(builder, &ordered, 4, shape);
     const tg_tensor_info output = tg_shaped(info, 4, resized);
-    tg_view operands[] = {tg_build_unit_stride(builder, &image), tg_build_tensor(builder, &output)};
+    tg_view operands[] = {tg_build_for_scanning(builder, &image), tg_build_tensor(builder, &output)};
     const float ratio = tg_scale_at(&input->info, 0) / tg_scale_at(like, 0);
     const tg_resize_step step = {.y = y < 0 ? build_table(builder, &identity, &single, ratio)
                                             : build_table(builder, p, &plan[y], ratio),

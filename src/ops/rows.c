@@ -116,7 +116,7 @@ tg_view tg_build_reduce(tg_builder *builder, const tg_view *input, uint32_t axes
 {
     const grouping groups = group_axes(input, axes, false);
     tg_view rows = build_grouped(builder, input, &groups, groups.shape[2] == 1 ? 2 : 3);
-    rows = tg_build_unit_stride(builder, &rows);
+    rows = tg_build_for_scanning(builder, &rows);
     if (rows.info.rank == 2)
         rows = tg_view_insert_axis(&rows, 2, 1);
     sum_in_blocks(builder, &rows, &function);

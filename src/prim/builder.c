@@ -126,6 +126,11 @@ tg_view tg_build_unit_stride(tg_builder *builder, const tg_view *view)
     return tg_view_has_unit_stride(view) ? *view : dense_copy(builder, view);
 }
 
+tg_view tg_build_for_scanning(tg_builder *builder, const tg_view *view)
+{
+    return tg_view_can_be_scanned(view) ? tg_build_unit_stride(builder, view) : dense_copy(builder, view);
+}
+
 /* The memory order for a reshape that has to copy. The two shapes fall into groups of axes with equal products, and
  * the groups keep the order of their largest strides. So a channel shuffle or a pixel shuffle of channels-last data
  * comes out channels-last. A group that ends in a long run of adjacent elements goes innermost regardless. */

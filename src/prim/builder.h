@@ -49,6 +49,8 @@ void tg_build_copy(tg_builder *builder, const tg_view *from, const tg_view *to);
 tg_view tg_build_dense(tg_builder *builder, const tg_view *view);
 /* With stride 1 on the last axis. */
 tg_view tg_build_unit_stride(tg_builder *builder, const tg_view *view);
+/* Likewise, for a step in which one result may read all of it: see tg_view_can_be_scanned. */
+tg_view tg_build_for_scanning(tg_builder *builder, const tg_view *view);
 /* Under another shape. A copy keeps the innermost data innermost where it can. */
 tg_view tg_build_reshape(tg_builder *builder, const tg_view *view, int32_t rank, const int64_t *shape);
 

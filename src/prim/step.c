@@ -30,6 +30,10 @@ static bool are_dense(const tg_view *views, int32_t count)
 bool tg_step_strides_are_valid(const tg_step *step)
 {
     const tg_view *input = step->operands;
+    const bool scans =
+        step->primitive == TG_PRIM_POOL || step->primitive == TG_PRIM_REDUCE || step->primitive == TG_PRIM_RESIZE;
+    if (scans && !tg_view_can_be_scanned(input))
+        return false;
     switch (step->primitive) {
     case TG_PRIM_MAP:
     case TG_PRIM_COPY: return true;

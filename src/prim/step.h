@@ -155,7 +155,7 @@ typedef struct tg_gather_step {
 /* Output i is the sum over t of input[index[i * taps + t]] * weight[i * taps + t]. */
 typedef struct tg_resize_axis {
     int32_t taps;
-    const int32_t *index; /* inside the input */
+    const int32_t *index; /* inside the input; those of one output are less than `taps` apart */
     const float *weight;
 } tg_resize_axis;
 

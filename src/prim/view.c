@@ -77,6 +77,12 @@ int64_t tg_view_distinct_elements(const tg_view *view)
     return count;
 }
 
+bool tg_view_can_be_scanned(const tg_view *view)
+{
+    enum { MOST_REPEATS = 1 << 26 };
+    return tg_tensor_elements(&view->info) - tg_view_distinct_elements(view) <= MOST_REPEATS;
+}
+
 tg_span tg_view_extent(const tg_view *view)
 {
     const int64_t size = (int64_t)tg_type_size(view->info.type);

@@ -9,9 +9,10 @@ static tg_resize_axis any_axis(trial *t, int64_t from, int64_t to, bool nearest)
     const bool anywhere = random_one_in(&t->random, 8);
     int32_t *index = TG_NEW(&t->region, int32_t, (size_t)(to * taps));
     float *weight = TG_NEW(&t->region, float, (size_t)(to * taps));
-    for (int64_t i = 0; i < to * taps; i++) {
-        const int64_t near = tg_clamp(i / taps * from / to + i % taps - (taps - 1) / 2, 0, from - 1);
-        index[i] = (int32_t)(anywhere ? random_between(&t->random, 0, from - 1) : near);
+    for (int64_t i = 0, centre = 0; i < to * taps; i++) {
+        if (i % taps == 0)
+            centre = anywhere ? random_between(&t->random, 0, from - 1) : i / taps * from / to;
+        index[i] = (int32_t)tg_clamp(centre + i % taps - (taps - 1) / 2, 0, from - 1);
         weight[i] = nearest ? 1 : random_real(&t->random, -0.2F, 1.8F) / (float)taps;
     }
     return (tg_resize_axis){taps, index, weight};

@@ -4,7 +4,7 @@
 
 #include "tensor/info.h"
 
-enum { MOST_MEMORY = 32 << 20, MOST_INPUT_BYTES = 1 << 20, MOST_WORK = 1 << 24, MOST_SIGNATURES = 4 };
+enum { MOST_MEMORY = 32 << 20, MOST_INPUT_BYTES = 1 << 20, MOST_SIGNATURES = 4 };
 
 static ledger book;
 
@@ -66,19 +66,6 @@ static bool make_input(const tg_port *port, uint64_t *seed, tg_tensor_info *info
     return data;
 }
 
-/* A deadline cannot end a run in the middle of a step. */
-static bool is_quick(tg_session *session)
-{
-    const tg_step_info *steps;
-    size_t count;
-    int64_t work = 0;
-    if (tg_session_steps(session, &steps, &count, NULL) != TG_OK)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        work = tg_saturating_add(work, tg_saturating_add(steps[i].multiply_adds, steps[i].bytes));
-    return work <= MOST_WORK;
-}
-
 static void run_signature(tg_session *session, const tg_signature *signature, uint64_t *seed)
 {
     tg_error error;
@@ -87,8 +74,7 @@ static void run_signature(tg_session *session, const tg_signature *signature, ui
     bool ready = signature->input_count <= 64;
     for (size_t i = 0; i < signature->input_count && ready; i++)
         ready = make_input(&signature->inputs[i], seed, &infos[i], &inputs[i]);
-    if (ready && tg_session_prepare(session, inputs, &error) == TG_OK && is_quick(session) &&
-        tg_session_run(session, inputs, NULL, &error) == TG_OK)
+    if (ready && tg_session_run(session, inputs, NULL, &error) == TG_OK)
         for (size_t i = 0; i < signature->output_count; i++)
             touch(tg_session_output(session, i).info, tg_session_output(session, i).data);
     for (size_t i = 0; i < signature->input_count; i++)
@@ -106,7 +92,7 @@ void exercise(tg_model *model, uint64_t seed)
     const tg_signature *signatures = tg_model_signatures(model, &count);
     tg_session *session;
     if (tg_session_create(model, &session, NULL) == TG_OK) {
-        tg_session_set_timeout(session, 0.1);
+        tg_session_set_timeout(session, 0.05); /* so a run that ignores it is a finding */
         for (size_t i = 0; i < count && i < MOST_SIGNATURES; i++)
             if (tg_session_select(session, i, NULL) == TG_OK)
                 run_signature(session, &signatures[i], &seed);

@@ -10,7 +10,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import tegula
-from support.tflite_writer import Graph
+from support.tflite_writer import VALID, Graph
 
 FLOAT = TensorProto.FLOAT
 
@@ -23,7 +23,7 @@ def onnx_file(nodes, constants=(), functions=()):
         [helper.make_tensor_value_info("y", FLOAT, None)],
         [numpy_helper.from_array(np.array(value), name) for name, value in dict(constants).items()],
     )
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("own", 1)]
+    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("own", 1)]
     return helper.make_model(graph, opset_imports=opsets, functions=functions).SerializeToString()
 
 
@@ -43,7 +43,7 @@ def onnx_functions(depth, calls, last="Neg"):
         domain = "" if name == "Neg" else "own"
         return [helper.make_node(name, [names[i]], [names[i + 1]], domain=domain) for i in range(count)]
 
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("own", 1)]
+    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("own", 1)]
     functions = [
         helper.make_function("own", f"f{i}", ["x"], ["y"], chain(f"f{i + 1}" if i + 1 < depth else last, calls), opsets)
         for i in range(depth)
@@ -112,6 +112,14 @@ def tflite_resizing_slabs():
     return graph.finish(graph.add("RESIZE_NEAREST_NEIGHBOR", [x, [7, 11]]))
 
 
+def tflite_scanning():
+    """One result reads all of a tensor that is one number."""
+    graph = Graph()
+    x = graph.add("BROADCAST_TO", [graph.input(np.float32, [1]), [1, 1 << 18, 1 << 18, 1]])
+    sizes = {"filterHeight": 1 << 18, "filterWidth": 1 << 17, "strideH": 1, "strideW": 1 << 17}
+    return graph.finish(graph.add("MAX_POOL_2D", [x], padding=VALID, **sizes))
+
+
 def onnx_many_channels():
     """The weights of 2^36 channels are one number."""
     nodes = [
@@ -129,6 +137,7 @@ GREEDY = {
     "images.tflite": (lambda: tflite_convolving(1 << 27, 8, 8, 8), "out of memory"),
     "rows.tflite": (lambda: tflite_convolving(1, 1 << 29, 16, 8), "out of memory"),
     "slabs.tflite": (tflite_resizing_slabs, "out of memory"),
+    "scanning.tflite": (tflite_scanning, "out of memory"),
     "endless.tflite": (tflite_endless_initializer, "more work than the limit"),
     "terabytes.onnx": (lambda: onnx_expanding(1 << 21, 1 << 21), "above the limit"),
     "terabytes.tflite": (lambda: tflite_expanding(1 << 21, 1 << 21), "above the limit"),
@@ -184,7 +193,46 @@ def multiplying():
     return graph.finish(graph.add("CONV_2D", [x, kernel, None], strideW=1, strideH=1))
 
 
-@pytest.mark.parametrize("make", [suppressing, multiplying])
+def along_one_row(nodes, width=1 << 22, **constants):
+    """The nodes get `row`, of one channel, and `kernel`, which is half as long."""
+    first = [helper.make_node("Expand", ["x", f"{name}_shape"], [name]) for name in ("row", "kernel")]
+    return onnx_file(first + nodes, {"row_shape": [1, 1, 1, width], "kernel_shape": [1, 1, 1, width // 2], **constants})
+
+
+def pooling_a_row():
+    return along_one_row([helper.make_node("MaxPool", ["row"], ["y"], kernel_shape=[1, 1 << 21])])
+
+
+def convolving_a_row():
+    return along_one_row([helper.make_node("Conv", ["row", "kernel"], ["y"])])
+
+
+def convolving_a_row_depthwise():
+    nodes = [
+        helper.make_node("Concat", [name, name], [f"{name}s"], axis=int(name == "row")) for name in ("row", "kernel")
+    ]
+    return along_one_row([*nodes, helper.make_node("Conv", ["rows", "kernels"], ["y"], group=2)], 1 << 20)
+
+
+def turning_a_column_into_a_row():
+    nodes = [
+        helper.make_node("Transpose", ["row"], ["column"], perm=[0, 1, 3, 2]),
+        helper.make_node("Resize", ["column", "", "", "row_shape"], ["y"], mode="linear", antialias=1),
+    ]
+    return along_one_row(nodes, 1 << 16)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        suppressing,
+        multiplying,
+        pooling_a_row,
+        convolving_a_row,
+        convolving_a_row_depthwise,
+        turning_a_column_into_a_row,
+    ],
+)
 def test_a_deadline_ends_a_step_that_would_take_minutes(make):
     with pytest.raises(tegula.Error, match="deadline"):
         tegula.Model(make(), threads=1, timeout=0.2).run(np.ones(1, np.float32))
