@@ -4,7 +4,7 @@
 #   tools/fuzz.sh build/fuzz/tests/fuzz/fuzz_onnx -max_total_time=1200   keeps its corpus beside the program
 #   tools/fuzz.sh build/fuzz/tests/fuzz/fuzz_onnx --quick                the same short round every time
 #
-# Other arguments go to libFuzzer, such as a folder from tests/fuzz/onnx_seeds.py.
+# Other arguments go to libFuzzer, such as a folder from tests/fuzz/seeds.py.
 # An input that fails is saved beside the program.
 set -eu
 program=$1

@@ -88,14 +88,16 @@ static tg_view sum_in_turn(tg_builder *builder, const tg_view *rows, int64_t blo
  * lose a part in 5,000. So a long sum is taken in blocks near the root of its length, and `rows` become their sums. */
 static void sum_in_blocks(tg_builder *builder, tg_view *rows, tg_reduce_function *function)
 {
-    enum { LONG_COLUMN = 1024, LONG_ROW = 16 * LONG_COLUMN /* which vector lanes already share */, FEW_COLUMNS = 8 };
+    enum { LONG_COLUMN = 1024, FEW_COLUMNS = 8 };
     const int64_t count = rows->info.shape[0], length = rows->info.shape[1], columns = rows->info.shape[2];
+    /* Vector lanes already share a row or a few columns. */
+    const int64_t lanes = columns == 1 ? 16 : columns < FEW_COLUMNS ? 4 : 1;
     if (rows->info.type != TG_F32 || (*function != TG_REDUCE_SUM && *function != TG_REDUCE_SUM_OF_SQUARES) ||
-        length < (columns == 1 ? LONG_ROW : LONG_COLUMN))
+        length < lanes * LONG_COLUMN)
         return;
     const tg_reduce_step reduce = {*function, 1};
     *function = TG_REDUCE_SUM;
-    /* Lanes share a few columns too, and need longer blocks to repay that. */
+    /* A few columns need longer blocks to repay that sharing. */
     const int64_t root = (int64_t)sqrt((double)length), wanted = columns > 1 && columns < FEW_COLUMNS ? root / 8 : root;
     int64_t blocks = wanted;
     while (length % blocks)
