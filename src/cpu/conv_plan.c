@@ -90,12 +90,11 @@ static problem lay_out_matmul(const tg_step *step, tg_conv_plan *plan)
     const tg_view *input = &step->operands[TG_CONV_INPUT], *weights = &step->operands[TG_CONV_WEIGHTS];
     const int64_t *shape = input->info.shape;
     problem conv = {.input = tg_view_slice(input, 1, 0, 1, 1),
-                    .weights = tg_view_permute(weights, (int32_t[]){2, 0, 1, 3}),
+                    .weights = tg_product_weights(step),
                     .output = *tg_step_output(step),
                     .window = {SINGLE, SINGLE},
                     .groups = 1,
                     .images = shape[0] * shape[1]};
-    conv.weights.info.shape[1] = conv.weights.info.shape[2] = 1;
     plan->stack_size = shape[1];
     plan->height = plan->row_pixels = 1;
     plan->input = strides_of(input, true);
@@ -140,8 +139,8 @@ static tg_status plan_reads(const tg_program *program, tg_conv_plan *plan, const
     const tg_window *window = &conv->window;
     const int64_t *shape = conv->input.info.shape, depth = conv->weights.info.shape[3];
     const int64_t value_size = TG_WORD_SIZE / engine->depth;
-    const bool adjacent = conv->groups == 1 && window->x.dilation == 1;
-    int32_t taps = adjacent && plan->input.pixel == depth * value_size ? window->x.size : 1;
+    const int32_t adjacent = tg_adjacent_taps(&window->x, conv->groups);
+    int32_t taps = plan->input.pixel == depth * value_size ? adjacent : 1;
     /* The last word of a segment may reach past it, and the matrix units want evenly spaced pixels. */
     const bool matrices = tg_has_matrices(engine);
     const bool slack = matrices && program->buffers[conv->input.buffer].kind == TG_BUFFER_ARENA;
@@ -157,7 +156,7 @@ static tg_status plan_reads(const tg_program *program, tg_conv_plan *plan, const
         const tg_staging *staging = &plan->staging;
         plan->staging = tg_staging_of(engine, &conv->input, window, plan->block_rows, plan->block_columns);
         TG_ALLOCATED(staging->size <= TG_MAX_TENSOR_BYTES);
-        taps = adjacent && !staging->x.by_taps && !staging->gap ? window->x.size : 1;
+        taps = staging->x.by_taps || staging->gap ? 1 : adjacent;
         row_step = (ptrdiff_t)staging->y.output_step * staging->row_size;
         column_step = (ptrdiff_t)staging->x.output_step * staging->pixel_size;
         tap_down = (ptrdiff_t)staging->y.tap_step * staging->row_size;
@@ -286,7 +285,6 @@ tg_status tg_plan_conv(const tg_gemm_engine *engine, const tg_cpu_request *reque
                               .parts = panels->groups * panels->count,
                               .row_grain = by_pixels && conv.images == 1 ? engine->tile_pixels : 1,
                               .scratch_size = (size_t)plan_scratch(plan),
-                              .cycles = (double)pixels * (double)(panels->groups * panels->vectors) *
-                                        ((double)panels->words * engine->cycles + 2)};
+                              .cycles = (double)pixels * tg_panels_cycles(panels, 0)};
     return TG_OK;
 }

@@ -31,6 +31,23 @@ tg_panels tg_panels_of(const tg_gemm_engine *engine, const tg_view *weights, int
     return panels;
 }
 
+tg_view tg_product_weights(const tg_step *step)
+{
+    if (step->primitive != TG_PRIM_MATMUL)
+        return step->operands[TG_CONV_WEIGHTS];
+    tg_view weights = tg_view_permute(&step->operands[TG_CONV_WEIGHTS], (int32_t[]){2, 0, 1, 3});
+    weights.info.shape[1] = weights.info.shape[2] = 1;
+    return weights;
+}
+
+double tg_panels_cycles(const tg_panels *panels, double marked_share)
+{
+    const tg_gemm_engine *engine = panels->engine;
+    const double word = engine->cycles + (engine->marked_cycles - engine->cycles) * marked_share;
+    const double ends = tg_has_matrices(engine) ? 6 : 2;
+    return (double)(panels->groups * panels->vectors) * ((double)panels->words * word + ends);
+}
+
 void tg_consider_folding(tg_panels *panels, int64_t segments, int64_t words)
 {
     const tg_gemm_engine *engine = panels->engine;

@@ -27,9 +27,21 @@ typedef struct tg_panel {
     int32_t vectors, channels, halves; /* counts */
 } tg_panel;
 
+/* The taps of a window's row that can make one segment, if the pixels lie side by side. */
+static inline int32_t tg_adjacent_taps(const tg_window_axis *x, int64_t groups)
+{
+    return groups == 1 && x->dilation == 1 ? x->size : 1;
+}
+
 /* `thin` is for a single pixel. */
 tg_panels tg_panels_of(const tg_gemm_engine *engine, const tg_view *weights, int64_t groups, int32_t segment_taps,
                        bool thin);
+
+/* The weights of a conv, or of one matrix of a matmul, as [O, KH, KW, C]. */
+tg_view tg_product_weights(const tg_step *step);
+
+/* The cycles for one pixel to pass all the panels, where `marked_share` of their rows are marked. */
+double tg_panels_cycles(const tg_panels *panels, double marked_share);
 
 /* Folds each group's last panel if that is faster. Its tiles will multiply `segments` of `words` each. */
 void tg_consider_folding(tg_panels *panels, int64_t segments, int64_t words);

@@ -46,27 +46,24 @@ static double marked_share(const tg_cpu_request *request)
 static double direct_cycles(const tg_gemm_engine *engine, const tg_cpu_request *request)
 {
     const tg_step *step = request->step;
-    const tg_tensor_info *weights = &step->operands[TG_CONV_WEIGHTS].info;
-    const int64_t *shape = tg_step_output(step)->info.shape, *kernel = weights->shape;
-    const bool conv = step->primitive == TG_PRIM_CONV, matrices = tg_has_matrices(engine);
+    const tg_view weights = tg_product_weights(step);
+    const int64_t *shape = tg_step_output(step)->info.shape, *kernel = weights.info.shape;
+    const bool conv = step->primitive == TG_PRIM_CONV;
     const int64_t pixels = conv ? shape[0] * shape[1] * shape[2] : shape[2], stack = conv ? 1 : shape[0] * shape[1];
 
     const int64_t groups = conv ? step->conv.groups : 1;
     const bool gaps = tg_needs_gaps(engine, kernel[3]);
-    if ((gaps && groups > 1) || (engine->depth == 4 && !has_one_zero_point(weights)) ||
-        (matrices && pixels < engine->tile_pixels))
+    if ((gaps && groups > 1) || (engine->depth == 4 && !has_one_zero_point(&step->operands[TG_CONV_WEIGHTS].info)) ||
+        (tg_has_matrices(engine) && pixels < engine->tile_pixels))
         return INFINITY;
 
-    const int64_t taps = conv && groups == 1 && step->conv.window.x.dilation == 1 && !gaps ? kernel[2] : 1;
-    const int64_t segment_words = tg_round_up(tg_divide_up(taps * kernel[3], engine->depth), engine->word_grain);
-    const double words = (double)((conv ? kernel[1] * kernel[2] / taps : 1) * segment_words);
-    const double vectors = (double)(groups * tg_divide_up(shape[3] / groups, engine->lanes));
-    const double slower =
-        engine->marked_cycles > 0 ? (engine->marked_cycles - engine->cycles) * marked_share(request) : 0;
-    const double each = words * (engine->cycles + slower) + (matrices ? 6 : 2);
+    const int32_t taps = conv && !gaps ? tg_adjacent_taps(&step->conv.window.x, groups) : 1;
+    const tg_panels panels = tg_panels_of(engine, &weights, groups, taps, false);
+    const double multiplying = tg_panels_cycles(&panels, engine->marked_cycles > 0 ? marked_share(request) : 0);
     const double converting = engine->convert ? (double)kernel[3] / engine->lanes + (gaps ? 12 : 0) : 0;
-    return (double)stack * tg_cycles_with_weights((double)pixels * (vectors * each + converting),
-                                                  words * vectors * engine->lanes * TG_WORD_SIZE);
+    return (double)stack *
+           tg_cycles_with_weights((double)pixels * (multiplying + converting),
+                                  (double)tg_panels_lanes(&panels) * (double)panels.words * TG_WORD_SIZE);
 }
 
 tg_status tg_plan_product(const tg_gemm_engines *engines, const tg_cpu_request *request, tg_cpu_kernel *kernel,
