@@ -312,3 +312,10 @@ def test_archive_that_was_joined_to_the_file_and_damaged_description():
     metadata = load(serialize(model) + joined.getvalue()).metadata
     assert sorted(metadata) == ["TFLITE_METADATA", "vocabulary.txt"]
     assert metadata["vocabulary.txt"] == b"a\nb\n"
+
+
+def test_the_old_operator_code_is_a_signed_byte():
+    graph = Graph()
+    y = graph.add("RELU", [graph.input(np.float32, [2])])
+    graph.model.operatorCodes[0].deprecatedBuiltinCode = schema.BuiltinOperator.SIGN - 256
+    np.testing.assert_array_equal(tegula.Model(graph.finish(y)).run(np.float32([-2, 3]))[0], [0, 3])

@@ -98,9 +98,9 @@ static tg_status identify(tg_tflite_node *node, tg_error *error)
     const uint32_t index = (uint32_t)tg_flat_int(node->table, TG_OPERATOR_CODE, 0);
     TG_REQUIRE(index < codes.count, "operator code %" PRIu32 " is not among the file's %zu", index, codes.count);
     const tg_flat_table code = tg_flat_table_at(codes, index);
-    /* Old files have only the one-byte field, and new ones leave it at 127 once the code no longer fits. */
+    /* Old files have only the signed byte, and new ones leave it at 127 once the code no longer fits. */
     const int32_t builtin =
-        (int32_t)tg_max(tg_flat_byte(code, CODE_SMALL_BUILTIN, 0), tg_flat_int(code, CODE_BUILTIN, 0));
+        (int32_t)tg_max((int8_t)tg_flat_byte(code, CODE_SMALL_BUILTIN, 0), tg_flat_int(code, CODE_BUILTIN, 0));
     node->row = tg_tflite_find_operator(builtin);
     TG_SUPPORT(node->row, "operator with builtin code %" PRId32, builtin);
     TG_SUPPORT(node->row->import, "operator %s", node->row->name);
