@@ -319,3 +319,9 @@ def test_the_old_operator_code_is_a_signed_byte():
     y = graph.add("RELU", [graph.input(np.float32, [2])])
     graph.model.operatorCodes[0].deprecatedBuiltinCode = schema.BuiltinOperator.SIGN - 256
     np.testing.assert_array_equal(tegula.Model(graph.finish(y)).run(np.float32([-2, 3]))[0], [0, 3])
+
+
+def test_a_scale_of_zero_dequantizes_to_zero():
+    graph = Graph()
+    content = graph.finish(graph.add("DEQUANTIZE", [graph.input(np.int8, [2], (0, 0))], graph.tensor(f32)))
+    np.testing.assert_array_equal(load(content).run(np.int8([-2, 3]))[0], [0, 0])

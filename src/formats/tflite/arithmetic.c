@@ -23,6 +23,16 @@ static tg_value product(tg_composer *to, tg_value a, tg_value b)
     return tg_compose(to, tg_multiply(NULL), TG_VALUES(a, b), NULL);
 }
 
+/* Integers that have no scale have a scale of 0 here, where our operator takes them as they are. */
+tg_status tg_tflite_dequantize(tg_tflite_node *node, tg_error *error)
+{
+    const tg_tensor_info input = tg_info_of(node->to.graph, node->in[0]);
+    if (!tg_type_is_integer(input.type) || tg_is_quantized(&input))
+        return tg_tflite_plain(node, error);
+    const tg_value numbers = tg_compose(&node->to, tg_dequantize(NULL), node->in, 1, NULL);
+    return tg_tflite_finish_with(node, tg_multiply(NULL), TG_VALUES(numbers, tg_compose_scalar(&node->to, TG_F32, 0)));
+}
+
 /* This is the one arithmetic on complex numbers that TFLite has: audio models mask spectra with it. */
 tg_status tg_tflite_multiply(tg_tflite_node *node, tg_error *error)
 {

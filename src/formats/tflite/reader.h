@@ -135,10 +135,10 @@ tg_scatter_mode tg_tflite_scatter_mode(tg_op_kind join);
 /* The imports, by file. */
 
 /* arithmetic.c */
-tg_tflite_import tg_tflite_plain, tg_tflite_binary, tg_tflite_multiply, tg_tflite_add_n, tg_tflite_relu6,
-    tg_tflite_relu_0_to_1, tg_tflite_relu_n1_to_1, tg_tflite_leaky_relu, tg_tflite_gelu, tg_tflite_select,
-    tg_tflite_softmax, tg_tflite_l2_norm, tg_tflite_local_response_norm, tg_tflite_reduce, tg_tflite_cumulative_sum,
-    tg_tflite_fake_quant, tg_tflite_bucketize;
+tg_tflite_import tg_tflite_plain, tg_tflite_binary, tg_tflite_dequantize, tg_tflite_multiply, tg_tflite_add_n,
+    tg_tflite_relu6, tg_tflite_relu_0_to_1, tg_tflite_relu_n1_to_1, tg_tflite_leaky_relu, tg_tflite_gelu,
+    tg_tflite_select, tg_tflite_softmax, tg_tflite_l2_norm, tg_tflite_local_response_norm, tg_tflite_reduce,
+    tg_tflite_cumulative_sum, tg_tflite_fake_quant, tg_tflite_bucketize;
 
 /* layers.c */
 tg_tflite_import tg_tflite_conv, tg_tflite_depthwise_conv, tg_tflite_conv_3d, tg_tflite_transposed_conv,
