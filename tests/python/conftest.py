@@ -38,3 +38,9 @@ def cli(tool):
         return process
 
     return run
+
+
+@pytest.fixture
+def without_a_cache(monkeypatch):
+    """PoCL compiles everything a second time when it is asked for a binary."""
+    monkeypatch.setenv("TEGULA_CACHE", "")

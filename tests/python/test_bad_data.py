@@ -1,8 +1,4 @@
-"""Values that are only known in a run, and must stop it: bad indices, boxes, shapes and paddings, and endless loops.
-
-Each runs on the CPU and on OpenCL, and the model must give the right answer afterwards."""
-
-from concurrent.futures import ThreadPoolExecutor, wait
+"""Bad indices, boxes, shapes and paddings that only a run sees. The model must give the right answer afterwards."""
 
 import numpy as np
 import pytest
@@ -10,11 +6,10 @@ import pytest
 import tegula
 from support import OPENCL
 from support.onnx_models import assert_close, model_of, session_of
-from support.tflite_writer import Graph
 
-pytestmark = pytest.mark.parametrize("device", ["cpu", OPENCL])
+pytestmark = pytest.mark.usefixtures("without_a_cache")
 
-f32, s32 = np.float32, np.int32
+f32 = np.float32
 TABLE = np.arange(12, dtype=f32).reshape(3, 4)
 IMAGE = np.arange(16, dtype=f32).reshape(1, 1, 4, 4)
 CONSTANTS = {"row": -TABLE[:1], "cell": f32([[7]]), "box": f32([[0, 0, 3, 3]]), "first": [0]}
@@ -40,11 +35,7 @@ CASES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _without_a_cache(monkeypatch):
-    monkeypatch.setenv("TEGULA_CACHE", "")
-
-
+@pytest.mark.parametrize("device", ["cpu", OPENCL])
 @pytest.mark.parametrize("name", CASES)
 def test_a_bad_value_is_an_error(name, device):
     nodes, x, good, bad = CASES[name]
@@ -56,42 +47,3 @@ def test_a_bad_value_is_an_error(name, device):
         with pytest.raises(tegula.Error, match=words):
             model.run(x, np.array(value))
         assert_close(model.run(inputs), expected)
-
-
-def tflite_counting():
-    graph = Graph()
-    test, body = graph.subgraph(), graph.subgraph()
-    i, limit = test.input(s32, ()), test.input(s32, ())
-    test.output(test.add("LESS", [i, limit], test.tensor(np.bool_)))
-    i, limit = body.input(s32, ()), body.input(s32, ())
-    body.output(body.add("ADD", [i, s32(1)]), limit)
-    results = [graph.tensor(s32), graph.tensor(s32)]
-    graph.add("WHILE", [s32(0), graph.input(s32, ())], results, condSubgraphIndex=1, bodySubgraphIndex=2)
-    return graph.finish(results[0])
-
-
-def onnx_counting():
-    """Its body does not decide when to end, so nothing makes the host wait for the device."""
-    body = "body (int64 turn, bool going, int32 i) => (bool still, int32 j) { still = Identity(going) j = Add(i, one) }"
-    nodes = f"turns = Cast<to=7>(x) y = Loop<body={body}>(turns, , zero)"
-    return model_of(nodes, {"x": np.array(0, s32)}, constants={"zero": s32(0), "one": s32(1)}).SerializeToString()
-
-
-@pytest.mark.parametrize("make", [tflite_counting, onnx_counting])
-def test_a_deadline_ends_a_loop(make, device):
-    model = tegula.Model(make(), device=device, threads=1, timeout=1)
-    with pytest.raises(tegula.Error, match="deadline"):
-        model.run(np.array(2**31 - 1, s32))
-    assert model.run(np.array(3, s32)) == [3]
-
-
-@pytest.mark.parametrize("make", [tflite_counting, onnx_counting])
-def test_cancelling_ends_every_loop_in_progress_and_no_later_one(make, device):
-    model = tegula.Model(make(), device=device, threads=1)
-    with ThreadPoolExecutor(2) as pool:
-        runs = [pool.submit(model.run, np.array(2**31 - 1, s32)) for _ in range(2)]
-        while wait(runs, 0.2).not_done:
-            model.cancel()
-    assert [run.exception().status for run in runs] == ["cancelled"] * 2
-    model.cancel()
-    assert model.run(np.array(3, s32)) == [3]

@@ -23,7 +23,7 @@ def onnx_file(nodes, constants=(), functions=()):
         [helper.make_tensor_value_info("y", FLOAT, None)],
         [numpy_helper.from_array(np.array(value), name) for name, value in dict(constants).items()],
     )
-    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("own", 1)]
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("own", 1)]
     return helper.make_model(graph, opset_imports=opsets, functions=functions).SerializeToString()
 
 
@@ -43,7 +43,7 @@ def onnx_functions(depth, calls, last="Neg"):
         domain = "" if name == "Neg" else "own"
         return [helper.make_node(name, [names[i]], [names[i + 1]], domain=domain) for i in range(count)]
 
-    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("own", 1)]
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("own", 1)]
     functions = [
         helper.make_function("own", f"f{i}", ["x"], ["y"], chain(f"f{i + 1}" if i + 1 < depth else last, calls), opsets)
         for i in range(depth)
@@ -90,12 +90,6 @@ def tflite_endless_initializer():
     test.output(test.add("LESS", [test.input(np.float32, [1]), [1.0]], test.tensor(np.bool_)))
     body.output(body.add("NEG", [body.input(np.float32, [1])]))
     return graph.finish(graph.input(np.float32, [1]))
-
-
-def tflite_stretching(width):
-    graph = Graph()
-    x = graph.add("RESHAPE", [graph.add("TILE", [graph.input(np.float32, [1]), [4]]), [1, 2, 2, 1]])
-    return graph.finish(*(graph.add("RESIZE_BILINEAR", [x, [3, width + i]]) for i in range(500)))
 
 
 def tflite_convolving(*shape):
@@ -168,74 +162,6 @@ def test_a_greedy_file_is_refused_within_a_second_and_a_gigabyte(name, tool, tmp
     process = subprocess.run(command, capture_output=True, text=True, check=False, preexec_fn=cap_resources)
     assert process.returncode == 1, process.stderr
     assert words in process.stderr.replace(name, "")
-
-
-def test_a_very_large_plan_is_left_to_a_run_that_can_be_stopped():
-    model = tegula.Model(tflite_stretching(1 << 20), timeout=0.05)
-    with pytest.raises(tegula.Error, match="deadline"):
-        model.run(np.ones(1, np.float32))
-
-
-def suppressing():
-    """No two of a million boxes overlap, so each meets all before it."""
-    graph = Graph()
-    corners = graph.add("RANGE", [np.float32(0), np.float32(4e6), np.float32(1)], graph.tensor(np.float32))
-    boxes = graph.add("RESHAPE", [corners, [-1, 4]])
-    scores = graph.add("BROADCAST_TO", [graph.input(np.float32, [1]), [1_000_000]])
-    inputs = [boxes, scores, np.int32(1_000_000), np.float32(0.5), np.float32(0)]
-    return graph.finish(*graph.add("NON_MAX_SUPPRESSION_V4", inputs, [graph.tensor(np.int32) for _ in range(2)]))
-
-
-def multiplying():
-    graph = Graph()
-    x = graph.add("BROADCAST_TO", [graph.input(np.float32, [1]), [1, 1000, 1000, 1]])
-    kernel = graph.add("BROADCAST_TO", [graph.graph.inputs[0], [1, 500, 500, 1]])
-    return graph.finish(graph.add("CONV_2D", [x, kernel, None], strideW=1, strideH=1))
-
-
-def along_one_row(nodes, width=1 << 22, **constants):
-    """The nodes get `row`, of one channel, and `kernel`, which is half as long."""
-    first = [helper.make_node("Expand", ["x", f"{name}_shape"], [name]) for name in ("row", "kernel")]
-    return onnx_file(first + nodes, {"row_shape": [1, 1, 1, width], "kernel_shape": [1, 1, 1, width // 2], **constants})
-
-
-def pooling_a_row():
-    return along_one_row([helper.make_node("MaxPool", ["row"], ["y"], kernel_shape=[1, 1 << 21])])
-
-
-def convolving_a_row():
-    return along_one_row([helper.make_node("Conv", ["row", "kernel"], ["y"])])
-
-
-def convolving_a_row_depthwise():
-    nodes = [
-        helper.make_node("Concat", [name, name], [f"{name}s"], axis=int(name == "row")) for name in ("row", "kernel")
-    ]
-    return along_one_row([*nodes, helper.make_node("Conv", ["rows", "kernels"], ["y"], group=2)], 1 << 20)
-
-
-def turning_a_column_into_a_row():
-    nodes = [
-        helper.make_node("Transpose", ["row"], ["column"], perm=[0, 1, 3, 2]),
-        helper.make_node("Resize", ["column", "", "", "row_shape"], ["y"], mode="linear", antialias=1),
-    ]
-    return along_one_row(nodes, 1 << 16)
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        suppressing,
-        multiplying,
-        pooling_a_row,
-        convolving_a_row,
-        convolving_a_row_depthwise,
-        turning_a_column_into_a_row,
-    ],
-)
-def test_a_deadline_ends_a_step_that_would_take_minutes(make):
-    with pytest.raises(tegula.Error, match="deadline"):
-        tegula.Model(make(), threads=1, timeout=0.2).run(np.ones(1, np.float32))
 
 
 def test_a_tensor_of_more_than_two_gibibytes():

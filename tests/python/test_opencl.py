@@ -11,6 +11,8 @@ from places import shared_files
 from support import DEVICE, OPENCL
 from support.faults import check_fault
 
+pytestmark = pytest.mark.usefixtures("without_a_cache")
+
 QUICK = ["models/tflm_micro_speech.tflite", "models/mnist.onnx"]
 MODELS = QUICK if DEVICE == "cpu" else shared_files("models/*.tflite", "models/*.onnx")
 
@@ -18,12 +20,6 @@ MODELS = QUICK if DEVICE == "cpu" else shared_files("models/*.tflite", "models/*
 WITH_HOST_STEPS = ["ssd_", "yamnet"]
 WITH_FLOAT_SOFTMAX = ["shufflenet", "qdq"]
 SHAPES = {"ppocrv3": [(1, 3, 96, 160)], "silero": [(1, 576), (2, 1, 128), ()], "dilated_conv": [(1, 23, 29, 3)]}
-
-
-@pytest.fixture(autouse=True)
-def _without_a_cache(monkeypatch):
-    """PoCL compiles everything a second time when it is asked for a binary."""
-    monkeypatch.setenv("TEGULA_CACHE", "")
 
 
 def inputs_for(name, model):
