@@ -11,8 +11,6 @@ enum {
 /* In bytes. A block reads and writes a small amount where the weights fit beside it in the first cache. */
 enum { SMALL_BLOCK = 16 << 10, LARGE_BLOCK = 128 << 10, MOST_WARM_WEIGHTS = 64 << 10, FRESH_PANELS_SIZE = 128 << 10 };
 
-static const tg_window_axis SINGLE = {.size = 1, .stride = 1, .dilation = 1};
-
 static tg_image_strides strides_of(const tg_view *view, bool matrices)
 {
     const int64_t first = tg_byte_stride(view, 0), second = tg_byte_stride(view, 1);
@@ -63,14 +61,14 @@ static problem lay_out_conv(const tg_cpu_request *request, tg_conv_plan *plan)
         join_pixels(output, &joined.output)) {
         plan->row_pixels = request->image_rows ? to[2] : 1;
         conv = joined;
-        conv.window = (tg_window){SINGLE, SINGLE};
+        conv.window = (tg_window){TG_ONE_TAP, TG_ONE_TAP};
     } else if (to[2] == 1 && from[2] == 1 && is_pointwise(&conv.window.x, 1, 1)) {
         /* A column of pixels is better walked as a row. */
         static const int32_t turned[] = {0, 2, 1, 3};
         tg_view *views[] = {&conv.input, &conv.weights, &conv.addend, &conv.output};
         for (size_t i = 0; i < TG_COUNT(views); i++)
             *views[i] = tg_view_permute(views[i], turned);
-        conv.window = (tg_window){SINGLE, conv.window.y};
+        conv.window = (tg_window){TG_ONE_TAP, conv.window.y};
         plan->row_pixels = 1;
     } else if (to[1] == 1 && !request->image_rows) {
         plan->row_pixels = 1;
@@ -92,7 +90,7 @@ static problem lay_out_matmul(const tg_step *step, tg_conv_plan *plan)
     problem conv = {.input = tg_view_slice(input, 1, 0, 1, 1),
                     .weights = tg_product_weights(step),
                     .output = *tg_step_output(step),
-                    .window = {SINGLE, SINGLE},
+                    .window = {TG_ONE_TAP, TG_ONE_TAP},
                     .groups = 1,
                     .images = shape[0] * shape[1]};
     plan->stack_size = shape[1];

@@ -4,7 +4,6 @@
 typedef struct pass {
     const tg_conv_plan *plan;
     const tg_cpu_call *call;
-    char *scratch;
     const char *input, *addend;
     char *output;
     int64_t group;
@@ -17,6 +16,7 @@ static void multiply_block(const pass *job, tg_span rows, tg_span columns)
     const tg_conv_plan *plan = job->plan;
     const tg_panels *panels = &plan->panels;
     const tg_gemm_engine *engine = panels->engine;
+    char *scratch = job->call->scratch;
     const int64_t width = columns.end - columns.begin, height = rows.end - rows.begin;
     tg_gemm_task task = {.pixel_offsets = plan->pixel_offsets,
                          .segment_offsets = plan->segment_offsets,
@@ -30,12 +30,12 @@ static void multiply_block(const pass *job, tg_span rows, tg_span columns)
                          .format = &plan->format,
                          .output_stride = plan->output.pixel};
     if (plan->staged) {
-        tg_stage_block(&plan->staging, job->input, rows, columns, job->scratch);
-        task.input = job->scratch;
+        tg_stage_block(&plan->staging, job->input, rows, columns, scratch);
+        task.input = scratch;
     } else {
         task.input = job->input + rows.begin * plan->input_row_step + columns.begin * plan->input_column_step;
     }
-    int32_t *terms = plan->term_factor ? (int32_t *)(job->scratch + plan->terms_at) : NULL;
+    int32_t *terms = plan->term_factor ? (int32_t *)(scratch + plan->terms_at) : NULL;
     const int64_t element_size = tg_type_is_byte(plan->format.type) ? 1 : 4, runs = plan->joined_rows ? 1 : height;
     const char *input = task.input;
 
@@ -99,7 +99,8 @@ static void prepare_panels(pass *job, const char *weights, const void *bias)
 {
     const tg_conv_plan *plan = job->plan;
     const tg_panels *panels = &plan->panels;
-    char *packed = job->scratch + plan->packed_at, *starts = job->scratch + plan->starts_at;
+    char *scratch = job->call->scratch;
+    char *packed = scratch + plan->packed_at, *starts = scratch + plan->starts_at;
     job->starts = starts;
     if (!plan->packed)
         job->packed = packed;
@@ -129,7 +130,6 @@ void tg_run_conv_on(const tg_conv_plan *plan, const tg_cpu_call *call, int64_t i
     const tg_panels *panels = &plan->panels;
     pass job = {.plan = plan,
                 .call = call,
-                .scratch = call->scratch,
                 .input = call->data[TG_CONV_INPUT] + image_offset(plan, &plan->input, image),
                 .output = call->data[inputs] + image_offset(plan, &plan->output, image)};
     if (inputs > TG_CONV_ADDEND)

@@ -23,7 +23,7 @@ typedef struct tg_cl_literal {
 
 tg_cl_literal tg_cl_float(float value);
 
-/* kernels/NAME.cl and prim/formulas.h. cmake/EmbedSources.cmake defines these. */
+/* kernels/NAME.cl, prim/formulas.h and prim/integers.h. cmake/EmbedSources.cmake defines these. */
 extern const char tg_cl_common_source[], tg_cl_formulas_source[], tg_cl_integers_source[], tg_cl_words_source[],
     tg_cl_operations_source[], tg_cl_tile_source[], tg_cl_window_source[], tg_cl_product_source[],
     tg_cl_depthwise_source[], tg_cl_pack_source[], tg_cl_map_source[], tg_cl_pool_source[], tg_cl_reduce_source[],

@@ -10,8 +10,6 @@ enum { VALUES, INDICES, OUTPUT_SHAPE };
 /* Indices come from a table with an entry for each tap of the window. */
 enum { MAX_INDEXED_TAPS = 1 << 24 };
 
-static const tg_window_axis one_tap = {.size = 1, .stride = 1, .dilation = 1};
-
 static tg_window_params window_params(const tg_pool_params *p)
 {
     return (tg_window_params){p->stride, p->dilation, p->padding, p->padding_rule, p->rounding};
@@ -135,10 +133,10 @@ static void build_plane(tg_builder *builder, tg_view input, tg_pool_step pool, t
         tg_tensor_info info = tg_retyped(&input.info, TG_F32);
         info.shape[2] = output->info.shape[2];
         const tg_view across = tg_build_tensor(builder, &info);
-        pool.window.y = one_tap;
+        pool.window.y = TG_ONE_TAP;
         build_step(builder, &input, pool, TG_UNBOUNDED, &across);
         input = across;
-        pool.window = (tg_window){.y = window.y, .x = one_tap};
+        pool.window = (tg_window){.y = window.y, .x = TG_ONE_TAP};
     }
     build_step(builder, &input, pool, bounds, output);
 }
@@ -156,7 +154,7 @@ static void build_volumetric(tg_builder *builder, const tg_view *input, const tg
 
     const tg_view stack = tg_build_reshape(builder, &pooled, 4, (int64_t[]){in[0], in[1], out[2], out[3] * out[4]});
     const tg_view target = tg_build_reshape(builder, output, 4, (int64_t[]){out[0], out[1], out[2], out[3] * out[4]});
-    pool.window = (tg_window){.y = windows->axes[0], .x = one_tap};
+    pool.window = (tg_window){.y = windows->axes[0], .x = TG_ONE_TAP};
     build_step(builder, &stack, pool, bounds, &target);
 }
 

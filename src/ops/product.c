@@ -449,8 +449,7 @@ static tg_view moderated_bias(tg_builder *builder, const tg_product_step *produc
 static tg_view unless_inflated(tg_builder *builder, const tg_view *view)
 {
     enum { MOST_REPEATS = 1 << 22 };
-    const bool inflated = tg_program_constant(builder->program, view) &&
-                          tg_tensor_elements(&view->info) > tg_view_distinct_elements(view) + MOST_REPEATS;
+    const bool inflated = tg_program_constant(builder->program, view) && tg_view_repeats(view) > MOST_REPEATS;
     return inflated ? tg_build_dense(builder, view) : *view;
 }
 
@@ -497,9 +496,8 @@ void tg_build_fully_connected(tg_builder *builder, const tg_view *input, const t
                               tg_bounds bounds, const tg_view *output)
 {
     const tg_view none = {0};
-    const tg_window_axis single = {.size = 1, .stride = 1, .dilation = 1};
     const tg_product_step product = {.primitive = TG_PRIM_CONV,
-                                     .conv = {.window = {single, single}, .groups = 1},
+                                     .conv = {.window = {TG_ONE_TAP, TG_ONE_TAP}, .groups = 1},
                                      .input = as_pixels(input, 0),
                                      .weights = as_pixels(weights, 1),
                                      .bias = bias ? *bias : none,

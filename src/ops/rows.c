@@ -57,17 +57,6 @@ static tg_view as_matrix(const tg_view *result, int64_t rows, int64_t columns)
     return tg_view_dense(&info, result->buffer);
 }
 
-static void add_reduce_step(tg_builder *builder, tg_view rows, tg_view result, tg_reduce_step reduce)
-{
-    tg_view operands[] = {rows, result};
-    tg_build_step(builder, &(tg_step){.primitive = TG_PRIM_REDUCE,
-                                      .operands = operands,
-                                      .input_count = 1,
-                                      .output_count = 1,
-                                      .bounds = TG_UNBOUNDED,
-                                      .reduce = reduce});
-}
-
 /* Deals the terms out to `blocks` sums in turn. Those that are left over make one more. */
 static tg_view sum_in_turn(tg_builder *builder, const tg_view *rows, int64_t blocks, tg_reduce_step reduce)
 {
@@ -77,10 +66,10 @@ static tg_view sum_in_turn(tg_builder *builder, const tg_view *rows, int64_t blo
     const tg_view sums = tg_build_tensor(builder, &info), all = as_matrix(&sums, count, info.shape[1] * columns);
     tg_view dealt = tg_view_slice(rows, 1, 0, length - rest, 1);
     dealt = tg_build_reshape(builder, &dealt, 3, (int64_t[]){count, length / blocks, width});
-    add_reduce_step(builder, tg_build_unit_stride(builder, &dealt), tg_view_slice(&all, 1, 0, width, 1), reduce);
+    tg_build_reduce_step(builder, tg_build_unit_stride(builder, &dealt), tg_view_slice(&all, 1, 0, width, 1), reduce);
     if (rest > 0)
-        add_reduce_step(builder, tg_view_slice(rows, 1, length - rest, rest, 1),
-                        tg_view_slice(&all, 1, width, columns, 1), reduce);
+        tg_build_reduce_step(builder, tg_view_slice(rows, 1, length - rest, rest, 1),
+                             tg_view_slice(&all, 1, width, columns, 1), reduce);
     return sums;
 }
 
@@ -110,7 +99,7 @@ static void sum_in_blocks(tg_builder *builder, tg_view *rows, tg_reduce_function
     }
     const tg_tensor_info info = tg_shaped(rows->info, 3, (int64_t[]){count, blocks, columns});
     *rows = tg_build_tensor(builder, &info);
-    add_reduce_step(builder, split, as_matrix(rows, count * blocks, columns), reduce);
+    tg_build_reduce_step(builder, split, as_matrix(rows, count * blocks, columns), reduce);
 }
 
 tg_view tg_build_reduce(tg_builder *builder, const tg_view *input, uint32_t axes, tg_reduce_function function,
@@ -128,8 +117,8 @@ tg_view tg_build_reduce(tg_builder *builder, const tg_view *input, uint32_t axes
         if (is_chosen(axes, axis))
             shape.shape[axis] = 1;
     const tg_view result = build_result(builder, shape, like, &groups);
-    add_reduce_step(builder, rows, as_matrix(&result, groups.shape[0], groups.shape[2]),
-                    (tg_reduce_step){function, factor});
+    tg_build_reduce_step(builder, rows, as_matrix(&result, groups.shape[0], groups.shape[2]),
+                         (tg_reduce_step){function, factor});
     return result;
 }
 

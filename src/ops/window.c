@@ -98,7 +98,7 @@ void tg_set_positions(const tg_windows *windows, tg_tensor_info *output)
 tg_window tg_plane_window(const tg_windows *windows)
 {
     const tg_window_axis *last = &windows->axes[windows->count - 1];
-    return (tg_window){.y = windows->count > 1 ? last[-1] : (tg_window_axis){1, 1, 1, 0, 0}, .x = *last};
+    return (tg_window){.y = windows->count > 1 ? last[-1] : TG_ONE_TAP, .x = *last};
 }
 
 tg_view tg_build_taps(tg_builder *builder, const tg_view *view, int32_t axis, const tg_window_axis *window,

@@ -116,6 +116,17 @@ static tg_view dense_copy(tg_builder *builder, const tg_view *view)
     return copy;
 }
 
+void tg_build_reduce_step(tg_builder *builder, tg_view rows, tg_view result, tg_reduce_step reduce)
+{
+    tg_view operands[] = {rows, result};
+    tg_build_step(builder, &(tg_step){.primitive = TG_PRIM_REDUCE,
+                                      .operands = operands,
+                                      .input_count = 1,
+                                      .output_count = 1,
+                                      .bounds = TG_UNBOUNDED,
+                                      .reduce = reduce});
+}
+
 tg_view tg_build_dense(tg_builder *builder, const tg_view *view)
 {
     return tg_view_is_dense(view) ? *view : dense_copy(builder, view);

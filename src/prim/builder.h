@@ -42,6 +42,8 @@ void tg_build_step(tg_builder *builder, const tg_step *step);
 
 /* Copies between views of one shape, type and zero point. */
 void tg_build_copy(tg_builder *builder, const tg_view *from, const tg_view *to);
+/* On operands that have the primitive's form. */
+void tg_build_reduce_step(tg_builder *builder, tg_view rows, tg_view result, tg_reduce_step reduce);
 
 /* Each of these returns a view of the same elements, and copies them only if it must. */
 

@@ -58,6 +58,9 @@ typedef struct tg_window_axis {
     int32_t before, after; /* not negative; `after` only tells a pool's padding from overhang */
 } tg_window_axis;
 
+/* An axis along which a window takes each cell alone. */
+#define TG_ONE_TAP ((tg_window_axis){.size = 1, .stride = 1, .dilation = 1})
+
 typedef struct tg_window {
     tg_window_axis y, x;
 } tg_window;

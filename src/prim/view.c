@@ -77,10 +77,15 @@ int64_t tg_view_distinct_elements(const tg_view *view)
     return count;
 }
 
+int64_t tg_view_repeats(const tg_view *view)
+{
+    return tg_tensor_elements(&view->info) - tg_view_distinct_elements(view);
+}
+
 bool tg_view_can_be_scanned(const tg_view *view)
 {
     enum { MOST_REPEATS = 1 << 26 };
-    return tg_tensor_elements(&view->info) - tg_view_distinct_elements(view) <= MOST_REPEATS;
+    return tg_view_repeats(view) <= MOST_REPEATS;
 }
 
 tg_span tg_view_extent(const tg_view *view)

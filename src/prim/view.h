@@ -31,6 +31,8 @@ bool tg_view_same_place(const tg_view *a, const tg_view *b);
 bool tg_view_has_unit_stride(const tg_view *view);
 /* How many elements it holds, not counting the repeats of a broadcast. */
 int64_t tg_view_distinct_elements(const tg_view *view);
+/* And how many those repeats are. */
+int64_t tg_view_repeats(const tg_view *view);
 /* Whether visiting every element takes little longer than its memory does. A few bytes can be broadcast to a terabyte,
  * and no run could be stopped while one result sums all that. */
 bool tg_view_can_be_scanned(const tg_view *view);

@@ -70,7 +70,7 @@ bool tg_pb_next(tg_pb_cursor *cursor)
     return cursor->rest.size > 0 && (read_field(cursor) || give_up(cursor));
 }
 
-static bool seek(tg_pb_cursor *cursor, uint32_t number)
+bool tg_pb_seek(tg_pb_cursor *cursor, uint32_t number)
 {
     while (tg_pb_next(cursor))
         if (cursor->number == number)
@@ -80,13 +80,13 @@ static bool seek(tg_pb_cursor *cursor, uint32_t number)
 
 bool tg_pb_find(tg_pb_cursor *cursor, uint32_t number)
 {
-    return seek(cursor, number) && (cursor->wire == TG_PB_BYTES || give_up(cursor));
+    return tg_pb_seek(cursor, number) && (cursor->wire == TG_PB_BYTES || give_up(cursor));
 }
 
 size_t tg_pb_count(tg_pb_cursor cursor, uint32_t number)
 {
     size_t count = 0;
-    while (seek(&cursor, number))
+    while (tg_pb_seek(&cursor, number))
         count++;
     return count;
 }
@@ -94,7 +94,7 @@ size_t tg_pb_count(tg_pb_cursor cursor, uint32_t number)
 uint64_t tg_pb_number(tg_pb_cursor cursor, uint32_t number, tg_pb_wire wire)
 {
     uint64_t last = 0;
-    while (seek(&cursor, number) && (cursor.wire == wire || give_up(&cursor)))
+    while (tg_pb_seek(&cursor, number) && (cursor.wire == wire || give_up(&cursor)))
         last = cursor.integer;
     return last;
 }
@@ -110,7 +110,7 @@ tg_pb_bytes tg_pb_string(tg_pb_cursor cursor, uint32_t number)
 tg_pb_bytes tg_pb_message(tg_pb_cursor cursor, uint32_t number)
 {
     const tg_pb_bytes first = tg_pb_find(&cursor, number) ? cursor.bytes : (tg_pb_bytes){0};
-    if (seek(&cursor, number))
+    if (tg_pb_seek(&cursor, number))
         give_up(&cursor);
     return first;
 }
@@ -124,7 +124,7 @@ bool tg_pb_next_number(tg_pb_numbers *numbers, uint64_t *value)
 {
     tg_pb_cursor *message = &numbers->message;
     while (numbers->packed.size == 0) {
-        if (!seek(message, numbers->number))
+        if (!tg_pb_seek(message, numbers->number))
             return false;
         if (message->wire != TG_PB_BYTES) {
             *value = message->integer;

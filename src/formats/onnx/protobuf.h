@@ -36,7 +36,10 @@ tg_pb_cursor tg_pb_open(tg_pb_bytes message, bool *damaged);
 /* Moves to the next field; false at the end. */
 bool tg_pb_next(tg_pb_cursor *cursor);
 
-/* Moves to the next field that has this number, which holds a string or a message. */
+/* Moves to the next field that has this number. */
+bool tg_pb_seek(tg_pb_cursor *cursor, uint32_t number);
+
+/* Likewise, where it must hold a string or a message. */
 bool tg_pb_find(tg_pb_cursor *cursor, uint32_t number);
 
 /* How many fields of this number lie ahead. */

@@ -113,10 +113,8 @@ static tg_status read_elements(tg_onnx_file *file, tg_pb_cursor message, tg_type
 {
     tg_pb_numbers elements = open_elements(message, type);
     tg_pb_cursor packed = message;
-    while (tg_pb_next(&packed) && packed.number != elements.number)
-        continue;
-    if (elements.wire != TG_PB_VARINT && size > 0 && packed.bytes.size == size &&
-        tg_pb_count(message, elements.number) == 1) {
+    if (elements.wire != TG_PB_VARINT && size > 0 && tg_pb_seek(&packed, elements.number) &&
+        packed.bytes.size == size && tg_pb_count(packed, elements.number) == 0) {
         *data = packed.bytes.data;
         return TG_OK;
     }

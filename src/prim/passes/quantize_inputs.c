@@ -54,14 +54,8 @@ static tg_view build_extremes(tg_builder *builder, const tg_view *rows, tg_reduc
                               const tg_tensor_info *info)
 {
     const tg_view result = tg_build_tensor(builder, info);
-    tg_view operands[] = {tg_view_insert_axis(rows, 2, 1),
-                          tg_build_reshape(builder, &result, 2, (int64_t[]){rows->info.shape[0], 1})};
-    tg_build_step(builder, &(tg_step){.primitive = TG_PRIM_REDUCE,
-                                      .operands = operands,
-                                      .input_count = 1,
-                                      .output_count = 1,
-                                      .bounds = TG_UNBOUNDED,
-                                      .reduce = {function, 1}});
+    const tg_view column = tg_build_reshape(builder, &result, 2, (int64_t[]){rows->info.shape[0], 1});
+    tg_build_reduce_step(builder, tg_view_insert_axis(rows, 2, 1), column, (tg_reduce_step){function, 1});
     return result;
 }
 
